@@ -1,0 +1,57 @@
+"""Every error that dalsegno raises, but for Python's own TimeoutError, TypeError and ValueError."""
+
+
+class DalsegnoError(Exception):
+    """The base of dalsegno's errors."""
+
+
+class InvalidState(DalsegnoError):
+    """The call makes no sense for the run as it is now."""
+
+
+class RunNotFound(DalsegnoError):
+    """The store has no such run."""
+
+
+class RunNotFinished(DalsegnoError):
+    """The output was read from a run that has yet to finish."""
+
+
+class RunFailed(DalsegnoError):
+    """The output was read from a failed run."""
+
+
+class RunCancelled(DalsegnoError):
+    """The output was read from a cancelled run."""
+
+
+class StepFailed(DalsegnoError):
+    """A step raised an exception whose own class cannot be rebuilt from the journal."""
+
+
+class ReplayMismatch(DalsegnoError):
+    """The program no longer asks for a non-idempotent step that the run had started."""
+
+
+class MemoryConflict(DalsegnoError):
+    """Two steps wrote one memory key, and neither saw the other's write."""
+
+
+class LimitExceeded(DalsegnoError):
+    """A run went past a stated limit: of rounds, tokens, steps, depth or a value's size."""
+
+
+class StoreError(DalsegnoError):
+    """The store cannot be opened, read or written."""
+
+
+class ModelError(DalsegnoError):
+    """A model call failed.
+
+    `passing` says that the same call may well work later, and `retry_after` is the provider's own wait in seconds.
+    """
+
+    def __init__(self, message: str, passing: bool = False, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.passing = passing
+        self.retry_after = retry_after

@@ -1,0 +1,80 @@
+"""A conversation, in one form for every provider."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+    type: Literal["text"] = "text"
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    """A picture for a model to look at, such as `Image(path.read_bytes(), "image/png")`."""
+
+    data: bytes
+    media_type: str
+    type: Literal["image"] = "image"
+
+
+@dataclass(frozen=True, slots=True)
+class Reasoning:
+    """A model's thinking. `opaque` is what its provider wants back unchanged: a signature, encrypted content."""
+
+    text: str
+    opaque: dict[str, Any] | None = None
+    type: Literal["reasoning"] = "reasoning"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """A model's request for a tool. `arguments` is the text that it wrote, which may be empty or broken JSON."""
+
+    id: str
+    name: str
+    arguments: str
+    opaque: dict[str, Any] | None = None
+    type: Literal["tool_call"] = "tool_call"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    call_id: str
+    text: str
+    images: tuple[Image, ...] = ()
+    is_error: bool = False
+    type: Literal["tool_result"] = "tool_result"
+
+
+Part = Text | Image | Reasoning | ToolCall | ToolResult
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One turn of a conversation.
+
+    An assistant message with tool calls is followed by one `tool` message with a result for each call, in order.
+    `opaque` belongs to the adapter that made an assistant message, for what its provider wants back.
+    """
+
+    role: Literal["user", "assistant", "tool"]
+    parts: tuple[Part, ...]
+    opaque: dict[str, Any] | None = None
+
+    @property
+    def text(self) -> str:
+        """The words of the message: its text parts, or its tool results' text."""
+        separator = "\n" if self.role == "tool" else ""
+        return separator.join(part.text for part in self.parts if isinstance(part, Text | ToolResult))
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if isinstance(part, ToolCall)]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
