@@ -1,0 +1,122 @@
+"""A chain's steps as a checked graph. Nothing here recurses, so a chain can be of any length."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from dalsegno.chain.mistakes import nearest, quote
+from dalsegno.chain.steps import Step, ToolStep
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """A step in its place. `by_name` lists the tool's parameters that are filled from values of the same name."""
+
+    step: Step
+    number: int
+    dependencies: list["Node"] = field(default_factory=list, repr=False)
+    dependents: list["Node"] = field(default_factory=list, repr=False)
+    by_name: list[str] = field(default_factory=list)
+
+
+def link(steps: Iterable[Step]) -> dict[str, Node]:
+    """Connect the steps, in the order given, or raise ValueError for the first mistake."""
+    nodes: dict[str, Node] = {}
+    for number, step in enumerate(steps, 1):
+        if step.name in nodes:
+            first = nodes[step.name].step.origin("name")
+            raise step.mistake("name", f"this name is already used at {first}. Give each step its own.")
+        nodes[step.name] = Node(step, number)
+    for node in nodes.values():
+        for name in node.step.dependencies:
+            if name not in nodes:
+                others = (other for other in nodes if other != node.step.name)
+                hint = (
+                    "Every step can use it without that." if name == "input" else nearest(name, others, "other steps")
+                )
+                raise node.step.mistake("dependencies", f"unknown dependency {quote(name)}. {hint}")
+            node.dependencies.append(nodes[name])
+            nodes[name].dependents.append(node)
+    _check_uses(nodes, _in_order(nodes))
+    return nodes
+
+
+def _in_order(nodes: dict[str, Node]) -> list[Node]:
+    unmet = {node: len(node.dependencies) for node in nodes.values()}
+    order = [node for node in nodes.values() if not node.dependencies]
+    for node in order:
+        for dependent in node.dependents:
+            unmet[dependent] -= 1
+            if not unmet[dependent]:
+                order.append(dependent)
+    if len(order) < len(nodes):
+        raise _cycle(unmet)
+    return order
+
+
+def _cycle(unmet: dict[Node, int]) -> ValueError:
+    # A step that is left over has a dependency that is left over too, so following those must come round.
+    node = next(node for node, count in unmet.items() if count)
+    trail: dict[Node, int] = {}
+    while node not in trail:
+        trail[node] = len(trail)
+        node = next(dependency for dependency in node.dependencies if unmet[dependency])
+    names = [member.step.name for member in [*trail, node][trail[node] :]]
+    if len(names) > 20:
+        names[10:-5] = [f"({len(names) - 15:,} more)"]
+    return node.step.mistake(
+        "dependencies", f"it is in a cycle, where each needs the next: {' -> '.join(names)}. Remove one of these."
+    )
+
+
+def _check_uses(nodes: dict[str, Node], order: list[Node]) -> None:
+    """See that each step depends on what it uses, directly or through other steps."""
+    uses = {node: list(_uses(node.step)) for node in order}
+    direct = {node: set(node.step.dependencies) for node in order}
+    # Only steps used from afar get a bit in the sets of ancestors, and most chains have few or none.
+    afar = {name for node in order for _, name, _ in uses[node] if name in nodes and name not in direct[node]}
+    bits = {name: place for place, name in enumerate(afar)}
+    lineage: dict[Node, int] = {}
+    for node in order:
+        step, ancestors = node.step, 0
+        for dependency in node.dependencies:
+            ancestors |= lineage[dependency]
+        lineage[node] = ancestors | 1 << bits[step.name] if step.name in bits else ancestors
+        for option, name, required in uses[node]:
+            if (
+                name == "input"
+                or (name == "item" and step.for_each is not None and option not in ("when", "for_each"))
+                or name in direct[node]
+                or (name in bits and ancestors >> bits[name] & 1)
+            ):
+                if option == "tool":
+                    node.by_name.append(name)
+            elif required:
+                raise step.mistake(option, _unavailable(step, option, name, nodes))
+
+
+def _uses(step: Step) -> Iterator[tuple[str, str, bool]]:
+    """Each name that a step reads: the option that reads it, the name, and whether the step needs it."""
+    for option, template in step.templates.items():
+        for name in sorted(template.variables):
+            yield option, name, True
+    if isinstance(step, ToolStep):
+        parameters = step.parameters
+        if step.takes_any:
+            parameters = dict.fromkeys(step.dependencies, True) | parameters
+        for name, required in parameters.items():
+            if name not in (step.arguments or ()):
+                yield "tool", name, required
+
+
+def _unavailable(step: Step, option: str, name: str, nodes: dict[str, Node]) -> str:
+    use = f"its tool takes {name!r}" if option == "tool" else f"`{option}` uses {name!r}"
+    if name == "item" and step.for_each is None:
+        return f"{use}, which only a step with `for_each` has. Add `for_each`, or use `input`."
+    if name == "item":
+        return f"{use}, but is worked out once for the whole step. To leave items out, filter the list in `for_each`."
+    if name in nodes and name != step.name:
+        return f"{use}, a step that it doesn't depend on. Add {name!r} to its `dependencies`."
+    hint = nearest(name, ["input", *(other for other in nodes if other != step.name)], "names")
+    if option == "tool":
+        hint += f' To pass it something, set `arguments`, such as {{"{name}": "{{{{ input }}}}"}}.'
+    return f"{use}, which is not `input` or another step. {hint}"
