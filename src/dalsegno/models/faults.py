@@ -1,0 +1,81 @@
+"""From whatever went wrong in a call to one line that names the cause and the fix."""
+
+import re
+import time
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+from dalsegno.errors import ModelError
+from dalsegno.models.providers import Endpoint
+
+_OVERFLOW = re.compile(
+    r"context[ _](length|size|window)|prompt is too long|maximum number of tokens|request_too_large", re.IGNORECASE
+)
+_NO_CREDIT = re.compile(r"insufficient_quota|credit balance|billing_error")
+# An error inside a stream has a 200 for its status, so its type stands in.
+_STATUS_OF_TYPE = {"invalid_request_error": 400, "invalid_prompt": 400, "rate_limit_error": 429}
+_DETAIL_LENGTH = 400
+
+
+def explain(error: Any, name: str, endpoint: Endpoint, sdk: ModuleType) -> ModelError:
+    """The `ModelError` for an SDK's error or a `StreamFault`."""
+    host, address = endpoint.host, f"base_url= or {endpoint.provider.url_variable}"
+    if isinstance(error, sdk.APITimeoutError):
+        fix = "Try again, or allow more seconds with the setting 'timeout'."
+        return ModelError(f"{name}: the server at {host} went silent. {fix}", passing=True)
+    if isinstance(error, sdk.APIConnectionError):
+        cause = _one_line(str(error.__cause__ or "") or "connection lost", endpoint.key)
+        fix = f"Check that the server is running, and {address}."
+        return ModelError(f"{name}: the connection to {host} failed ({cause}). {fix}", passing=True)
+
+    fields = _fields(error.body)
+    detail = _one_line(str(fields.get("message") or error), endpoint.key)
+    kind = f"{fields.get('type')} {fields.get('code')} {detail}"
+    status = getattr(error, "status_code", 200)
+    heard = detail if status == 200 else f"{status}: {detail}"
+    if status == 200:
+        status = _STATUS_OF_TYPE.get(str(fields.get("type") or fields.get("code")), 500)
+
+    passing = False
+    if status in (401, 403):
+        cause, fix = "the API key was refused", f"Check api_key= or {endpoint.provider.key_variable}."
+    elif status == 402 or _NO_CREDIT.search(kind):
+        cause, fix = "the account is out of credit", "Add some, then resume."
+    elif status == 429:
+        cause, fix, passing = "rate limited", "Try again later, or set per_minute= on the model.", True
+    elif status == 413 or _OVERFLOW.search(kind):
+        cause, fix = "the conversation is too long for the model", "Set max_context_tokens=, or send less."
+    elif status == 404:
+        cause, fix = f"{host} has no such model or path", f"Check the model's name, and {address}."
+    elif status >= 500 or status in (408, 409):
+        cause, fix, passing = f"the server at {host} failed", "Try again later.", True
+    else:
+        cause, fix = "the request was refused", "Check the settings, tools and messages."
+    headers = error.response.headers if isinstance(error, sdk.APIStatusError) else {}
+    return ModelError(f"{name}: {cause} ({heard}). {fix}", passing, _retry_after(headers) if passing else None)
+
+
+def _fields(body: object) -> Mapping[str, Any]:
+    """An error's own fields, which servers wrap in an object, a list, or both."""
+    if isinstance(body, list) and body:
+        return _fields(body[0])
+    if isinstance(body, dict):
+        return _fields(body["error"]) if body.get("error") else body
+    return {"message": body}
+
+
+def _one_line(text: str, key: str) -> str:
+    if key:
+        text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(key)}(?![A-Za-z0-9])", "[key]", text)
+    return " ".join(text.split())[:_DETAIL_LENGTH].rstrip(".")
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    from email.utils import mktime_tz, parsedate_tz  # slow to import, and the SDK has done so by now
+
+    for header, per_second in ("retry-after-ms", 1000), ("retry-after", 1):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(header, "")):
+            return float(headers[header]) / per_second
+    date = parsedate_tz(headers.get("retry-after", ""))
+    return max(0.0, mktime_tz(date) - time.time()) if date else None

@@ -1,0 +1,63 @@
+"""A small model that runs in this process, for trying things without a key."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator
+from importlib.util import find_spec
+from pathlib import Path
+
+from dalsegno.errors import ModelError
+from dalsegno.journal.messages import Reasoning
+from dalsegno.models.limits import Limits, Slots
+from dalsegno.models.local.cache import converted
+from dalsegno.models.protocol import Reply, Request
+
+REPOSITORY = "HuggingFaceTB/SmolLM2-360M-Instruct"
+_EXTRA = ("ctranslate2", "huggingface_hub", "numpy", "tokenizers")
+
+
+class LocalModel:
+    name = "local"
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        # One reply already takes every core, and calls that wait here hold no thread.
+        self._turn = Slots(1)
+        self._working: dict[asyncio.Future[Reply], asyncio.AbstractEventLoop] = {}
+
+    def __repr__(self) -> str:
+        return "model('local')"
+
+    async def stream(self, request: Request) -> AsyncIterator[str | Reasoning | Reply]:
+        if missing := [package for package in _EXTRA if not find_spec(package)]:
+            raise ModelError(f"The local model needs {', '.join(missing)}: pip install 'dalsegno[local]'")
+        loop = asyncio.get_running_loop()
+        chunks: asyncio.Queue[str | None] = asyncio.Queue()
+        stop = threading.Event()
+
+        def work(folder: Path) -> Reply:
+            from dalsegno.models.local.turn import answer  # slow to import, so not on the loop
+
+            return answer(folder, request, lambda text: loop.call_soon_threadsafe(chunks.put_nowait, text), stop)
+
+        def done(future: asyncio.Future[Reply]) -> None:
+            del self._working[future]
+            future.exception()  # a consumer that left will never ask for it
+            chunks.put_nowait(None)
+
+        async with self._limits.call(), self._turn:
+            working = loop.run_in_executor(None, work, await converted(REPOSITORY))
+            self._working[working] = loop
+            working.add_done_callback(done)
+            try:
+                while (chunk := await chunks.get()) is not None:
+                    yield chunk
+            finally:
+                stop.set()
+        yield working.result()
+
+    async def aclose(self) -> None:
+        """Wait for the running loop's inference to end. A cancelled call's does so at its next token."""
+        loop = asyncio.get_running_loop()
+        if working := [future for future, owner in self._working.copy().items() if owner is loop]:
+            await asyncio.wait(working)

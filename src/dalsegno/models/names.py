@@ -1,0 +1,31 @@
+"""From a name such as `openai:gpt-5-mini` to a model."""
+
+from dalsegno.models.limits import Limits
+from dalsegno.models.local import LocalModel
+from dalsegno.models.protocol import Model
+from dalsegno.models.providers import PROVIDERS, Endpoint
+from dalsegno.models.remote import RemoteModel
+
+
+def model(
+    name: str,
+    base_url: str | None = None,
+    api_key: str | None = None,
+    per_minute: int | None = None,
+    max_concurrent: int | None = None,
+) -> Model:
+    """The model called `name`: `openai:NAME`, `openai-responses:NAME`, `anthropic:NAME`, `ollama:NAME` or `local`.
+
+    Nothing is loaded, read from the environment or sent until its first call. `per_minute` and `max_concurrent` limit
+    the calls made through this object, from all threads together.
+    """
+    limits = Limits(per_minute, max_concurrent)
+    if name == "local":
+        if base_url or api_key:
+            raise ValueError("The local model runs in this process: leave out base_url and api_key.")
+        return LocalModel(limits)
+    prefix, _, served_as = name.partition(":")
+    if prefix not in PROVIDERS or not served_as:
+        known = ", ".join(f"{prefix}:NAME" for prefix in PROVIDERS)
+        raise ValueError(f"Unknown model {name!r}: use {known} or local.")
+    return RemoteModel(name, Endpoint(PROVIDERS[prefix], base_url, api_key), limits)

@@ -1,0 +1,78 @@
+"""The providers, and how each one's address, key and SDK are found."""
+
+import os
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+from urllib.parse import urlsplit
+
+from dalsegno.errors import ModelError
+from dalsegno.models.wires.anthropic import AnthropicMessages
+from dalsegno.models.wires.chat import ChatCompletions
+from dalsegno.models.wires.exchange import Exchange
+from dalsegno.models.wires.responses import Responses
+
+
+@dataclass(frozen=True, slots=True)
+class Provider:
+    wire: type[Exchange]
+    sdk: str
+    client: str
+    url_variable: str
+    key_variable: str
+    default_url: str
+
+
+_OPENAI = ("openai", "AsyncOpenAI", "OPENAI_BASE_URL", "OPENAI_API_KEY", "https://api.openai.com/v1")
+_ANTHROPIC = ("anthropic", "AsyncAnthropic", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "https://api.anthropic.com")
+_OLLAMA = Provider(ChatCompletions, "openai", "AsyncOpenAI", "OLLAMA_HOST", "OLLAMA_API_KEY", "127.0.0.1")
+PROVIDERS = {
+    "openai": Provider(ChatCompletions, *_OPENAI),
+    "openai-responses": Provider(Responses, *_OPENAI),
+    "anthropic": Provider(AnthropicMessages, *_ANTHROPIC),
+    "ollama": _OLLAMA,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """A provider's server. What was not given is read from the environment when it is needed."""
+
+    provider: Provider
+    base_url: str | None = field(repr=False)
+    api_key: str | None = field(repr=False)
+
+    @property
+    def url(self) -> str:
+        url = self.base_url or os.environ.get(self.provider.url_variable) or self.provider.default_url
+        if self.provider is not _OLLAMA:
+            return url
+        # Ollama's own tools take a bare host, and its Chat Completions live under /v1.
+        if "://" not in url:
+            url = f"http://{url}" if ":" in url else f"http://{url}:11434"
+        return url.rstrip("/").removesuffix("/v1") + "/v1"
+
+    @property
+    def host(self) -> str:
+        """The server as errors name it, without the parts of a URL that may hold a secret."""
+        return urlsplit(self.url).netloc.rpartition("@")[2]
+
+    @property
+    def key(self) -> str:
+        return (self.api_key or os.environ.get(self.provider.key_variable, "")).strip()
+
+    def connect(self, name: str) -> Any:
+        """A new SDK client for the model `name`. This blocks, for a second or two the first time."""
+        provider, url, key = self.provider, self.url, self.key
+        if not url.startswith(("http://", "https://")):
+            raise ModelError(f"{name}: base_url= or {provider.url_variable} must start with http:// or https://.")
+        if not key and url.rstrip("/") == provider.default_url:
+            raise ModelError(f"{name} needs an API key: set {provider.key_variable}, or use the model 'local'.")
+        if not (key.isascii() and key.isprintable()):
+            raise ModelError(f"{name}: the API key holds characters that no key has; check {provider.key_variable}.")
+        try:
+            sdk = import_module(provider.sdk)
+        except ImportError as error:
+            raise ModelError(f"{name} cannot load its SDK ({error}): pip install 'dalsegno[{provider.sdk}]'") from error
+        # The SDKs insist on a key, which a server of one's own seldom wants.
+        return getattr(sdk, provider.client)(base_url=url, api_key=key or "no-key-was-given", max_retries=0)

@@ -1,0 +1,62 @@
+"""A model on a server, called through its provider's SDK."""
+
+import sys
+from collections.abc import AsyncIterator
+
+from dalsegno.errors import ModelError
+from dalsegno.journal.messages import Reasoning
+from dalsegno.models import faults
+from dalsegno.models.clients import Clients
+from dalsegno.models.limits import Limits
+from dalsegno.models.protocol import Reply, Request
+from dalsegno.models.providers import Endpoint
+from dalsegno.models.wires.exchange import StreamFault
+
+# Long, because a reasoning model may send nothing at all while it thinks.
+SILENCE_SECONDS = 300
+CONNECT_SECONDS = 10
+
+
+class RemoteModel:
+    def __init__(self, name: str, endpoint: Endpoint, limits: Limits) -> None:
+        self.name = name
+        self._endpoint = endpoint
+        self._limits = limits
+        self._clients = Clients(lambda: endpoint.connect(name))
+
+    def __repr__(self) -> str:
+        return f"model({self.name!r})"
+
+    async def stream(self, request: Request) -> AsyncIterator[str | Reasoning | Reply]:
+        provider = self._endpoint.provider
+        settings = dict(request.settings)
+        silence = settings.pop("timeout", None) or SILENCE_SECONDS
+        headers = settings.pop("extra_headers", None) or {}
+        failure: ModelError | None = None
+        async with self._limits.call(), self._clients.borrow() as client:
+            sdk = sys.modules[provider.sdk]
+            exchange = provider.wire(self.name, request)
+            try:
+                # The typed methods spend far longer checking a body and building chunks than this takes to send them.
+                events = await client.post(
+                    exchange.path,
+                    body=exchange.body(settings),
+                    options={"headers": headers, "timeout": sdk.Timeout(silence, connect=CONNECT_SECONDS)},
+                    cast_to=object,
+                    stream=True,
+                    stream_cls=sdk.AsyncStream[object],
+                )
+                async with events:
+                    async for event in events:
+                        for chunk in exchange.read(event):
+                            yield chunk
+                reply = exchange.reply()
+            except (sdk.APIError, StreamFault) as error:
+                failure = faults.explain(error, self.name, self._endpoint, sdk)
+        if failure:
+            raise failure  # outside the handler, so that the SDK's error, which may quote the key, is not chained
+        yield reply
+
+    async def aclose(self) -> None:
+        """Close the running loop's connections. The model can be used again."""
+        await self._clients.aclose()
