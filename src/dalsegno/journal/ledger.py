@@ -1,0 +1,316 @@
+"""The fold: what follows from a run's records. The kernel and RunState both read a run through it."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
+
+from dalsegno.errors import StoreError
+from dalsegno.journal.conversation import Conversation, load_messages, load_reply, user_message
+from dalsegno.journal.failures import headline
+from dalsegno.journal.questions import Question, meaning
+from dalsegno.journal.records import FORMAT, Data, Record
+from dalsegno.journal.status import ENDED, Status
+
+WAITS = frozenset({"timer", "deadline", "message", "limit"})  # journaled like steps, but not shown as such
+_NOTHING: Data = {}
+
+
+class Entry:
+    """All that is known of one step or wait. The class holds the values of one that hasn't begun."""
+
+    call: Data = _NOTHING  # the record that introduced it: name, kind, key, input and so on
+    status = "pending"
+    number = 0
+    attempts = 0
+    failures = 0  # since it was last reopened
+    reopened = 0  # how often a resume has cleared its failure
+    outcome: Data | None = None  # holds `output` or `error`
+    order = 0  # its outcome's place among the run's outcomes
+    began = 0  # how many outcomes there were when it started
+    time = 0.0  # of its last start, then of its outcome
+    seconds = 0.0
+    in_doubt = False
+    excused = False  # a replay may leave it out
+    until: float | None = None  # when a timer fires or a retry is due; for a deadline, in working time
+    question: Question | None = None  # while open
+    approval: Data | None = None  # the arguments that were `shown`, and any that were `edited` in
+    partial: str | None = None
+    error: str | None = None
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+
+class Write(NamedTuple):
+    """A change to one memory key. `change` has the `value`, unless deleted, and the earlier writes that it `saw`."""
+
+    order: int
+    step: str | None  # None for the first memory and for edits
+    key: str
+    change: Data
+
+
+class Ledger:
+    def __init__(self, records: Iterable[Record] = ()) -> None:
+        self.created: Data = {}
+        self.status = Status.QUEUED
+        self.details: Data = {}  # of the last change of status
+        self.since = 0.0
+        self.worked = 0.0  # seconds spent running before `since`
+        self.stopping: str | None = None
+        self.stop: Data = {}
+        self.deaths = 0  # owners lost since a step last ended
+        self.entries: dict[str, Entry] = {}
+        self.keys: dict[tuple[str, str, str], Entry] = {}
+        self.notes: set[tuple[str | None, str]] = set()
+        self.order = 0
+        self.numbered = 0
+        self.blamed: list[str] = []
+        self.questions: dict[str, Question] = {}
+        self.open: dict[str, Question] = {}
+        self.answers: dict[str, Data] = {}
+        self.sent = 0
+        self.sent_ids: set[str] = set()
+        self.messages: dict[int, Any] = {}  # all that no receive() has taken
+        self.unread: dict[int, Any] = {}  # of those, the ones that no agent has read
+        self.conversations: dict[str, Conversation] = {}
+        self.lead: Conversation | None = None  # the latest of an outermost agent
+        self.memory: Data = {}
+        self.writes: list[Write] = []
+        self.merged: dict[str, int] = {}  # by key, how many writes the recorded merge covers
+        self.instructions: str | None = None
+        self.settings: Data = {}
+        self.breakpoints: frozenset[str] = frozenset()
+        self.input_tokens = self.output_tokens = 0
+        self.allowance: int | None = None
+        try:
+            for kind, time, step, data in records:
+                self.apply(kind, time, step, data)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise StoreError(
+                f"A run's journal is damaged ({error!r}). Restore it from a backup, or delete it."
+            ) from error
+
+    def apply(self, kind: str, time: float, step: str | None, data: Data) -> None:
+        if "note" in data:
+            self.notes.add((step, data["note"]))
+        if handler := _HANDLERS.get(kind):  # the other types only tell readers something
+            handler(self, time, step, data)
+
+    def entry(self, path: str) -> Entry:
+        if (entry := self.entries.get(path)) is None:
+            entry = self.entries[path] = Entry(path)
+        return entry
+
+    @property
+    def spent(self) -> bool:
+        return self.allowance is not None and self.input_tokens + self.output_tokens >= self.allowance
+
+    def timers(self) -> list[Entry]:
+        """The timers still to fire, soonest first."""
+        waiting = (each for each in self.entries.values() if each.until is not None and each.call["kind"] == "timer")
+        return sorted(waiting, key=lambda entry: entry.until or 0)
+
+    # The run
+
+    def _on_run_created(self, time: float, step: None, data: Data) -> None:
+        if data["format"] > FORMAT:
+            raise StoreError(f"The run is in format {data['format']}, and this dalsegno reads {FORMAT}. Upgrade it.")
+        self.created, self.since, self.allowance = data, time, data.get("max_tokens")
+        self._on_run_edited(time, step, data)
+
+    def _on_run_status(self, time: float, step: None, data: Data) -> None:
+        if self.status is Status.RUNNING:
+            self.worked += max(time - self.since, 0)
+        self.status, self.details, self.since = Status(data["status"]), data, time
+        self.stopping = data.get("stopping")
+        self.deaths += self.status is Status.ORPHANED
+        self.blamed += data.get("blamed", ())
+        if self.status in ENDED:
+            for question in list(self.open.values()):
+                self._close(self.entries[question.step])
+
+    def _on_stop_requested(self, time: float, step: None, data: Data) -> None:
+        self.stopping, self.stop = data["stop"], data
+
+    def _on_stop_withdrawn(self, time: float, step: None, data: Data) -> None:
+        self.stopping = None
+
+    def _on_run_resumed(self, time: float, step: None, data: Data) -> None:
+        self.stopping, self.deaths = None, 0
+        if self.spent:
+            self.allowance = self.input_tokens + self.output_tokens + self.created["max_tokens"]
+        failed = [entry for path in self.blamed if "error" in ((entry := self.entries[path]).outcome or ())]
+        self.blamed = []
+        if failed:
+            # What began after a failure may have been its handling, which a successful retry won't ask for.
+            first = min(entry.order for entry in failed)
+            for entry in self.entries.values():
+                entry.excused = entry.excused or entry.began >= first
+        for entry in failed:
+            entry.status, entry.outcome, entry.error, entry.failures = "pending", None, None, 0
+            entry.reopened += 1
+
+    def _on_changes_accepted(self, time: float, step: None, data: Data) -> None:
+        for path in data["steps"]:
+            self.entries[path].excused = True
+
+    def _on_run_edited(self, time: float, step: None, data: Data) -> None:
+        self._write(None, {key: {"value": value} for key, value in data.get("memory", _NOTHING).items()})
+        self.settings = self.settings | data.get("settings", _NOTHING)
+        self.instructions = data.get("instructions", self.instructions)
+        self.breakpoints = frozenset(data.get("breakpoints", self.breakpoints))
+        if "messages" in data and self.lead:
+            self.lead.replace(load_messages(data["messages"]))
+
+    # Steps and waits
+
+    def _on_steps_planned(self, time: float, step: str | None, data: Data) -> None:
+        prefix = f"{step}/" if step else ""
+        for number, planned in enumerate(data["steps"], 1):
+            entry = self.entry(prefix + planned["name"])
+            entry.number = number
+            if "key" not in entry.call:
+                entry.call = planned
+
+    def _on_step_proposed(self, time: float, step: str, data: Data) -> None:
+        entry = self.entry(step)
+        entry.call = data
+        entry.number = number = data.get("number", 0)
+        if number > self.numbered:
+            self.numbered = number
+        self.keys[step.rpartition("/")[0], data["name"], data["key"]] = entry
+
+    def _on_step_started(self, time: float, step: str, data: Data) -> None:
+        self._on_step_proposed(time, step, data)
+        entry = self.entries[step]
+        if entry.status != "pending":
+            entry.outcome = entry.until = entry.partial = entry.error = None
+        entry.status, entry.time, entry.began, entry.in_doubt = "running", time, self.order, False
+        entry.attempts += 1
+        if "tool_call" in data:
+            self._conversation_around(step).begun.add(data["tool_call"])
+
+    def _on_wait_started(self, time: float, step: str, data: Data) -> None:
+        self._on_step_started(time, step, data)
+        self.entries[step].status, self.entries[step].until = "waiting", data.get("until")
+
+    def _on_text(self, time: float, step: str, data: Data) -> None:
+        self.entries[step].partial = data.get("text")
+
+    def _on_step_retrying(self, time: float, step: str, data: Data) -> None:
+        entry = self._end_attempt(time, step, data, "retrying")
+        entry.failures += 1
+        entry.until, entry.error = data["until"], headline(data["error"])
+
+    def _on_step_stopped(self, time: float, step: str, data: Data) -> None:
+        entry = self._end_attempt(time, step, data, "abandoned" if data["reason"] == "abandoned" else "interrupted")
+        entry.error = headline(data["error"]) if "error" in data else None
+        if data["reason"] == "withdrawn":  # its start was recorded, but its body never ran
+            entry.status = "pending"
+            entry.attempts -= 1
+            if "tool_call" in entry.call:
+                self._conversation_around(step).begun.discard(entry.call["tool_call"])
+
+    def _on_wait_dropped(self, time: float, step: str, data: Data) -> None:
+        self._end_attempt(time, step, data, "abandoned")
+
+    def _on_step_skipped(self, time: float, step: str, data: Data) -> None:
+        entry = self.entry(step)
+        entry.status, entry.error = "skipped", data.get("reason")
+
+    def _on_step_finished(self, time: float, step: str, data: Data) -> None:
+        failed = "error" in data
+        entry = self._end_attempt(time, step, data, "failed" if failed else "finished")
+        self.order += 1
+        entry.outcome, entry.order, self.deaths = data, self.order, 0
+        if failed:
+            entry.error = headline(data["error"])
+        elif entry.error or entry.partial:
+            entry.error = entry.partial = None
+        if "memory" in data:
+            self._write(step, data["memory"])
+        if "taken" in data:
+            del self.messages[data["taken"]], self.unread[data["taken"]]
+        if "message" in data:
+            self._conversation_around(step).add(load_reply(data))
+        if "covers" in data:
+            self._conversation_around(step).summary = {"text": data["output"], "covers": data["covers"]}
+        if "tool_call" in entry.call:
+            edited = (entry.approval or _NOTHING).get("edited")
+            preface = "" if edited is None else f"(A person changed the arguments to {to_json(edited).decode()}.)\n"
+            result = entry.error if failed else data["output"]
+            self._conversation_around(step).settle(entry.call["tool_call"], result, is_error=failed, preface=preface)
+
+    _on_step_failed = _on_wait_ended = _on_step_finished
+
+    def _end_attempt(self, time: float, step: str, data: Data, status: str) -> Entry:
+        entry = self.entries[step]
+        if entry.status == "running":
+            entry.seconds += max(time - entry.time, 0)
+        entry.status, entry.time, entry.until, entry.in_doubt = status, time, None, "in_doubt" in data
+        if entry.question:
+            self._close(entry)
+        if usage := data.get("usage"):
+            self.input_tokens += usage["input_tokens"]
+            self.output_tokens += usage["output_tokens"]
+        return entry
+
+    # Questions
+
+    def _on_question_asked(self, time: float, step: str, data: Data) -> None:
+        entry = self.entries[step]
+        self._close(entry)
+        entry.question = self.questions[data["id"]] = self.open[data["id"]] = Question(step=step, **data)
+        entry.status, entry.outcome = "waiting", None
+
+    def _on_question_answered(self, time: float, step: str, data: Data) -> None:
+        entry, question = self.entries[step], self.questions[data["id"]]
+        answer = self.answers[question.id] = meaning(question, data["value"])
+        self._close(entry)
+        if answer.get("approve"):
+            entry.approval = {"shown": question.arguments, "edited": answer.get("arguments")}
+        entry.status, entry.in_doubt = "pending", False
+
+    def _close(self, entry: Entry) -> None:
+        if entry.question:
+            del self.open[entry.question.id]
+            entry.question = None
+
+    # Messages and memory
+
+    def _on_message_sent(self, time: float, step: None, data: Data) -> None:
+        self.sent += 1
+        self.messages[self.sent] = self.unread[self.sent] = data["message"]
+        if "id" in data:
+            self.sent_ids.add(data["id"])
+
+    def _on_message_added(self, time: float, step: str | None, data: Data) -> None:
+        if (conversation := self.conversations.get(step or "")) is None:
+            conversation = self.conversations[step or ""] = Conversation(data["outermost"])
+            self.lead = conversation if conversation.outermost else self.lead
+        conversation.add(user_message(data["message"]))
+
+    def _on_messages_read(self, time: float, step: str | None, data: Data) -> None:
+        for number in data["numbers"]:
+            self.conversations[step or ""].add(user_message(self.unread.pop(number)))
+
+    def _conversation_around(self, step: str) -> Conversation:
+        return self.conversations[step.rpartition("/")[0]]
+
+    def _on_memory_merged(self, time: float, step: None, data: Data) -> None:
+        self.memory[data["key"]], self.merged[data["key"]] = data["value"], data["writes"]
+
+    def _write(self, step: str | None, changes: Data) -> None:
+        for key, change in changes.items():
+            self.writes.append(Write(self.order, step, key, change))
+            if "value" in change:
+                self.memory[key] = change["value"]
+            else:
+                self.memory.pop(key, None)
+
+
+_HANDLERS: dict[str, Callable[..., None]] = {
+    name.removeprefix("_on_"): handler for name, handler in vars(Ledger).items() if name.startswith("_on_")
+}

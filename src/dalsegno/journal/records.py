@@ -1,0 +1,96 @@
+"""Records as a store keeps them, and as the events that readers get. docs/formats.md lists every type."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+
+from dalsegno.errors import StoreError
+from dalsegno.journal.status import Status
+
+FORMAT = 1
+
+Data = dict[str, Any]
+Record = tuple[str, float, str | None, Data]  # type, time, the step's path, data
+
+
+class Page(NamedTuple):
+    """The records of one commit, as a JSON array. `seq` numbers the last of them; a run's first record is 1."""
+
+    seq: int
+    body: bytes
+
+
+class Header(NamedTuple):
+    """What a store keeps beside a journal so that runs can be listed and scheduled. The journal is the truth."""
+
+    id: str
+    program: str
+    session: str | None
+    priority: int
+    metadata: bytes  # JSON
+    created: float
+    updated: float
+    seq: int
+    status: Status
+    stopping: str | None = None
+    waits_for: str | None = None  # "answer" while a question is open, else "message" while parked in receive()
+    wake_at: float | None = None
+    owned: bool = False  # whether a live owner has it; the store works this out on reading
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether nothing more will happen until somebody acts."""
+        if self.status is Status.WAITING:
+            return self.waits_for is not None
+        return self.status not in (Status.QUEUED, Status.RUNNING, Status.SUSPENDED)
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """Something that happened in a run. `step` is a step's path, or None for the run itself."""
+
+    seq: int
+    run_id: str
+    type: str
+    step: str | None
+    data: dict[str, Any]
+    time: datetime
+
+    def to_dict(self) -> dict[str, Any]:
+        """The event as plain JSON."""
+        return {name: getattr(self, name) for name in self.__slots__} | {"time": self.time.isoformat()}
+
+
+def moment(time: float) -> datetime:
+    return datetime.fromtimestamp(time, UTC)
+
+
+def pack(seq: int, lines: Iterable[bytes]) -> Page:
+    return Page(seq, b"[%s]" % b",".join(lines))
+
+
+def unpack(body: bytes) -> list[Record]:
+    try:
+        records: list[Record] = from_json(body)
+    except ValueError as error:
+        raise StoreError(f"A run's journal is damaged ({error}). Restore it from a backup, or delete it.") from None
+    return records
+
+
+def numbered(pages: Iterable[Page]) -> Iterator[tuple[int, Record]]:
+    for page in pages:
+        records = unpack(page.body)
+        yield from enumerate(records, page.seq - len(records) + 1)
+
+
+def events(run_id: str, pages: Iterable[Page]) -> Iterator[Event]:
+    for page in pages:
+        records = unpack(page.body)
+        first = page.seq - len(records) + 1
+        for index, (kind, time, step, data) in enumerate(records):
+            if kind == "text" and "text" not in data:  # stored once, as the output in the next record
+                data["text"] = records[index + 1][3]["output"]
+            yield Event(first + index, run_id, kind, step, data, moment(time))

@@ -1,0 +1,136 @@
+"""Turning Python values into the plain JSON that a journal holds, within the limits of size and nesting."""
+
+import base64
+import dataclasses
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, from_json, to_json, to_jsonable_python
+
+from dalsegno.errors import LimitExceeded
+
+MAX_SIZE = 64 * 2**20  # characters of text, with each other value counted as 16
+MAX_NESTING = 100
+_MAX_INTEGER = 10**4000  # JSON readers, Python's included, refuse much longer ones
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+SCALARS = frozenset({str, int, float, bool, type(None)})
+
+
+def clean(text: str) -> str:
+    """Replace lone surrogates, which UTF-8 cannot hold, with U+FFFD."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def copy(data: Any) -> Any:
+    """A copy of plain JSON that shares nothing with it."""
+    return data if type(data) in SCALARS else from_json(to_json(data))
+
+
+def plain(value: Any, what: str, *, exact: bool = False) -> Any:
+    """A copy of `value` as plain JSON. `what` names it in errors.
+
+    Models, dataclasses, dates, sets and the like take their JSON form, unless `exact` refuses whatever would change.
+    """
+    if value is None or (type(value) is int and -_MAX_INTEGER < value < _MAX_INTEGER):
+        return value
+    try:
+        return _Walk(what, exact).visit(value, 0)
+    except _Unfit as unfit:
+        place = "".join(f"[{key!r}]" for key in reversed(unfit.keys))
+        fix = "Use" if exact else "Use pydantic models, dataclasses, or"
+        raise TypeError(
+            f"{what} cannot be stored: it holds {unfit.found}{f' at {place}' if place else ''}. "
+            f"{fix} text, numbers, booleans, None, lists and dicts with text keys."
+        ) from None
+
+
+class _Unfit(Exception):
+    def __init__(self, found: str) -> None:
+        self.found = found
+        self.keys: list[object] = []
+
+
+class _Walk:
+    __slots__ = ("exact", "room", "what")
+
+    def __init__(self, what: str, exact: bool) -> None:
+        self.what, self.exact, self.room = what, exact, MAX_SIZE
+
+    def visit(self, value: Any, depth: int) -> Any:
+        kind = type(value)
+        self.room -= len(value) if kind is str else 16
+        if self.room < 0:
+            raise LimitExceeded(
+                f"{self.what} is over the limit of {MAX_SIZE >> 20} MiB. Keep it in a file and pass the file's name."
+            )
+        if kind is str:
+            return clean(value)
+        if value is None or kind is bool:
+            return value
+        if kind is int:
+            if abs(value) >= _MAX_INTEGER:
+                raise _Unfit("an integer of over 4,000 digits")
+            return value
+        if kind is float and math.isfinite(value):
+            return value
+        if depth >= MAX_NESTING:
+            raise LimitExceeded(f"{self.what} is nested over {MAX_NESTING} deep, or holds itself. Flatten it.")
+        if kind is dict or kind is list:
+            return self._container(value, depth + 1)
+        if self.exact:
+            raise _Unfit(f"the float {value}" if kind is float else f"a {kind.__name__}")
+        return self._convert(value, depth)
+
+    def _container(self, value: Any, depth: int) -> Any:
+        key: Any = None
+        try:
+            if type(value) is list:
+                items = []
+                for key in range(len(value)):
+                    items.append(self.visit(value[key], depth))
+                return items
+            fields = {}
+            for key, item in value.items():
+                name = self.visit(key, depth) if type(key) is str else self._name(key, depth)
+                if name in fields:
+                    raise _Unfit(f"two keys that both read {name!r}")
+                fields[name] = self.visit(item, depth)
+            return fields
+        except _Unfit as unfit:
+            unfit.keys.append(key)
+            raise
+
+    def _name(self, key: Any, depth: int) -> str:
+        if self.exact:
+            raise _Unfit(f"a key of type {type(key).__name__}")
+        name = self.visit(key, depth)
+        return name if isinstance(name, str) else to_json(name).decode()
+
+    def _convert(self, value: Any, depth: int) -> Any:
+        if isinstance(value, float):
+            return float(value) if math.isfinite(value) else to_json(float(value)).decode()
+        if isinstance(value, set | frozenset):  # sorted, so that a step's key is the same in every process
+            return sorted(self._container(list(value), depth + 1), key=to_json)
+        if isinstance(value, bytes | bytearray):
+            return self.visit(base64.urlsafe_b64encode(value).decode(), depth)
+        if isinstance(value, Mapping):
+            value = dict(value)
+        elif isinstance(value, list | tuple):
+            value = list(value)
+        elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+            value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        elif hasattr(type(value), "model_dump"):
+            value = value.model_dump(by_alias=True)
+        elif hasattr(value, "get_secret_value"):
+            return str(value)
+        elif hasattr(value, "__next__"):  # reading it would use it up, or never end
+            raise _Unfit(f"a {type(value).__name__}")
+        else:
+            try:
+                value = to_jsonable_python(value)
+            except PydanticSerializationError:
+                raise _Unfit(f"a {type(value).__name__}") from None
+        return self.visit(value, depth)

@@ -1,0 +1,110 @@
+"""A thread with a connection of its own. All the calls that are waiting share its next transaction."""
+
+import asyncio
+import queue
+import sqlite3
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from dalsegno.errors import DalsegnoError, StoreError
+from dalsegno.stores.sqlite import schema
+
+T = TypeVar("T")
+Job = tuple[asyncio.Future[Any], Callable[..., Any], tuple[Any, ...]]
+Outcome = tuple[Any, BaseException | None]
+
+POLL = 0.015  # how often to look for other processes' writes
+
+
+class Lane:
+    def __init__(self, path: Path, begin: str, changed: Callable[[], None] | None = None) -> None:
+        self._path, self._begin, self._changed = path, begin, changed
+        self._loop = asyncio.get_running_loop()
+        self._gathering: list[Job] = []
+        self._batches: queue.SimpleQueue[list[Job] | None] = queue.SimpleQueue()
+        self._busy = False
+        self._database: sqlite3.Connection | None = None
+        self._closed = self._loop.create_future()
+        self._last: Callable[[], None] | None = None
+        self._thread = threading.Thread(target=self._serve, name="dalsegno-sqlite", daemon=True)
+        self._thread.start()
+
+    def call(self, function: Callable[..., T], *args: Any) -> asyncio.Future[T]:
+        """Run `function(database, *args)` in a transaction. It may raise a DalsegnoError only before it writes."""
+        future: asyncio.Future[T] = self._loop.create_future()
+        if self._last:
+            future.set_exception(StoreError(f"The store {self._path} is closed."))
+            return future
+        self._gathering.append((future, function, args))
+        if not self._busy:
+            self._busy = True
+            self._loop.call_soon(self._send)  # after this turn of the loop, whose other calls then come along
+        return future
+
+    async def close(self, last: Callable[[], None] = lambda: None) -> None:
+        self._send()
+        self._last = last
+        self._batches.put(None)
+        await self._closed
+        self._thread.join()
+
+    def _send(self) -> None:
+        batch, self._gathering = self._gathering, []
+        self._busy = bool(batch)
+        if batch:
+            self._batches.put(batch)
+
+    def _deliver(self, batch: list[Job], outcomes: list[Outcome]) -> None:
+        self._send()
+        for (future, _, _), (result, error) in zip(batch, outcomes, strict=True):
+            if future.cancelled():
+                continue
+            if error:
+                future.set_exception(error)
+            else:
+                future.set_result(result)
+
+    def _serve(self) -> None:
+        version = None
+        while True:
+            try:
+                batch = self._batches.get(timeout=POLL if self._changed else None)
+            except queue.Empty:
+                batch = []
+            if batch is None:
+                break
+            if batch:
+                self._loop.call_soon_threadsafe(self._deliver, batch, self._transact(batch))
+            if self._changed and self._database and not self._loop.is_closed():
+                try:
+                    before, version = version, self._database.execute("PRAGMA data_version").fetchone()
+                except sqlite3.Error:  # the next real call reports it
+                    continue
+                if before != version:
+                    self._changed()
+        if self._database:
+            self._database.close()
+        if self._last:
+            self._last()
+        self._loop.call_soon_threadsafe(self._closed.set_result, None)
+
+    def _transact(self, batch: list[Job]) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        try:
+            database = self._database = self._database or schema.connect(self._path)
+            with database:
+                database.execute(self._begin)
+                for _, function, args in batch:
+                    try:
+                        outcomes.append((function(database, *args), None))
+                    except DalsegnoError as error:
+                        outcomes.append((None, error))
+        except Exception as error:
+            locked = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+            if len(batch) > 1 and not locked:  # so that one bad call doesn't fail the others
+                return [self._transact([job])[0] for job in batch]
+            failure = schema.explained(error, self._path) if isinstance(error, sqlite3.Error | OSError) else error
+            return [(None, failure)] * len(batch)
+        return outcomes

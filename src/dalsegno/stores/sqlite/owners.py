@@ -1,0 +1,53 @@
+"""Telling at once whether a run's owner is alive.
+
+Each owner holds an exclusive lock on an empty database of its own, in a folder beside the store, and the system drops
+that lock when the process dies. SQLite takes a POSIX record lock, which a forked child doesn't inherit, or the Windows
+equivalent, and it also tells two owners in one process apart.
+"""
+
+import secrets
+import sqlite3
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+
+class Owners:
+    def __init__(self, store: Path) -> None:
+        self._folder = store.with_name(f"{store.name}-owners")
+        self._lock: sqlite3.Connection | None = None
+        self.me = secrets.token_hex(8)
+
+    def enlist(self) -> str:
+        """This connection's name as an owner. The lock is held before the name is ever stored."""
+        if self._lock is None:
+            self._folder.mkdir(exist_ok=True)
+            for other in self._folder.iterdir():
+                with suppress(OSError):
+                    if other.stat().st_mtime < time.time() - 60 and not self.alive(other.name):  # not one just made
+                        other.unlink()
+            lock = sqlite3.connect(self._folder / self.me, isolation_level=None)
+            lock.execute("PRAGMA journal_mode = OFF")
+            lock.execute("BEGIN EXCLUSIVE")
+            self._lock = lock
+        return self.me
+
+    def alive(self, owner: str | None) -> bool:
+        if owner is None or owner == self.me:
+            return owner is not None
+        file = self._folder / owner
+        try:
+            with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, timeout=0)) as probe:
+                probe.execute("PRAGMA schema_version")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY:
+                return True
+            if file.exists():  # unreadable, which is no proof of death
+                raise
+        return False
+
+    def leave(self) -> None:
+        if self._lock:
+            self._lock.close()
+            with suppress(OSError):
+                (self._folder / self.me).unlink()

@@ -1,0 +1,99 @@
+"""Opening the file: its tables, its format version, and what SQLite's errors mean for a user."""
+
+import sqlite3
+import time
+from pathlib import Path
+
+from dalsegno.errors import StoreError
+from dalsegno.stores.protocol import StoreBusy
+
+APPLICATION_ID = 0x6453676E  # "dSgn"
+LOCK_WAIT = 10.0
+
+# Entry n takes a store from format n to n + 1. A released entry never changes.
+MIGRATIONS = [
+    """
+    CREATE TABLE runs (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, program TEXT NOT NULL, session TEXT,
+        priority INTEGER NOT NULL, metadata BLOB NOT NULL, created REAL NOT NULL, updated REAL NOT NULL,
+        seq INTEGER NOT NULL, status TEXT NOT NULL, stopping TEXT, waits_for TEXT, wake_at REAL,
+        owner TEXT, epoch INTEGER NOT NULL
+    );
+    CREATE INDEX runs_by_status ON runs (status);
+    CREATE INDEX runs_by_program ON runs (program);
+    CREATE INDEX runs_by_session ON runs (session) WHERE session IS NOT NULL;
+    CREATE INDEX runs_asking ON runs (waits_for) WHERE waits_for = 'answer';
+    CREATE INDEX runs_queued ON runs (program, priority DESC) WHERE status = 'queued';
+    CREATE INDEX runs_by_wake ON runs (program, wake_at) WHERE wake_at IS NOT NULL;
+    CREATE TABLE pages (run INTEGER NOT NULL, seq INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (run, seq));
+    CREATE TABLE drafts (
+        run INTEGER NOT NULL, step TEXT NOT NULL, start INTEGER NOT NULL, body BLOB NOT NULL,
+        PRIMARY KEY (run, step, start)
+    ) WITHOUT ROWID;
+    CREATE TABLE inbox (number INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, body BLOB NOT NULL);
+    CREATE INDEX inbox_by_run ON inbox (run)
+    """,
+]
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """A connection to the store, which is created or brought up to date if need be."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    database = sqlite3.connect(path, timeout=LOCK_WAIT, isolation_level=None)
+    try:
+        database.execute("PRAGMA synchronous = FULL")
+        outdated = _version(database, path) < len(MIGRATIONS)  # first, so that a stranger's file is left untouched
+        _use_wal(database)
+        if outdated:
+            with database:
+                database.execute("BEGIN IMMEDIATE")
+                for migration in MIGRATIONS[_version(database, path) :]:  # again: a rival may have been first
+                    for statement in migration.split(";"):
+                        database.execute(statement)
+                database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _version(database: sqlite3.Connection, path: Path) -> int:
+    version: int
+    application, version, tables = database.execute(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)"
+        " FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if application != APPLICATION_ID and (application or version or tables):
+        raise StoreError(f"{path} is another program's database. Give dalsegno a file of its own.")
+    if version > len(MIGRATIONS):
+        raise StoreError(f"{path} is in format {version}, and this dalsegno reads {len(MIGRATIONS)}. Upgrade it.")
+    return version
+
+
+def _use_wal(database: sqlite3.Connection) -> None:
+    """SQLite doesn't wait for a lock while it changes the journal mode, so processes that start at once must."""
+    deadline = time.monotonic() + LOCK_WAIT
+    while True:
+        try:
+            database.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
+
+
+_FIXES = {
+    sqlite3.SQLITE_BUSY: "Another process holds its write lock: let that one finish, or end it.",
+    sqlite3.SQLITE_FULL: "Free some space; what was committed is intact.",
+    sqlite3.SQLITE_IOERR: "Check the disk and its free space; what was committed is intact.",
+    sqlite3.SQLITE_CORRUPT: "The file is damaged or cut short: restore it from a backup.",
+    sqlite3.SQLITE_NOTADB: "Give dalsegno a file of its own.",
+}
+
+
+def explained(error: sqlite3.Error | OSError, path: Path) -> StoreError:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    fix = _FIXES.get(code, "Check that the path names a file, and that it and its folder can be written.")
+    return (StoreBusy if code == sqlite3.SQLITE_BUSY else StoreError)(f"The store {path} failed: {error}. {fix}")
