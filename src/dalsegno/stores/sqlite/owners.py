@@ -17,6 +17,7 @@ class Owners:
         self._folder = store.with_name(f"{store.name}-owners")
         self._lock: sqlite3.Connection | None = None
         self.me = secrets.token_hex(8)
+        self.dead: set[str] = set()
 
     def enlist(self) -> str:
         """This connection's name as an owner. The lock is held before the name is ever stored."""
@@ -33,8 +34,8 @@ class Owners:
         return self.me
 
     def alive(self, owner: str | None) -> bool:
-        if owner is None or owner == self.me:
-            return owner is not None
+        if owner is None or owner == self.me or owner in self.dead:
+            return owner == self.me
         file = self._folder / owner
         try:
             with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, timeout=0)) as probe:
@@ -44,6 +45,7 @@ class Owners:
                 return True
             if file.exists():  # unreadable, which is no proof of death
                 raise
+        self.dead.add(owner)
         return False
 
     def leave(self) -> None:

@@ -59,7 +59,6 @@ def connect(path: Path) -> sqlite3.Connection:
 
 
 def _version(database: sqlite3.Connection, path: Path) -> int:
-    version: int
     application, version, tables = database.execute(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)"
         " FROM pragma_application_id, pragma_user_version"
@@ -68,7 +67,7 @@ def _version(database: sqlite3.Connection, path: Path) -> int:
         raise StoreError(f"{path} is another program's database. Give dalsegno a file of its own.")
     if version > len(MIGRATIONS):
         raise StoreError(f"{path} is in format {version}, and this dalsegno reads {len(MIGRATIONS)}. Upgrade it.")
-    return version
+    return int(version)
 
 
 def _use_wal(database: sqlite3.Connection) -> None:

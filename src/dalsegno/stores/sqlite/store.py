@@ -7,13 +7,15 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 from sqlite3 import Connection as Database
-from typing import Any
+from typing import Any, TypeVar
 
 from dalsegno.journal.records import Header, Page
 from dalsegno.journal.status import DRIVEN, Status
 from dalsegno.stores.protocol import Claim, Command, Commit, Query, Stored, lost, not_found
 from dalsegno.stores.sqlite.lane import Lane
 from dalsegno.stores.sqlite.owners import Owners
+
+T = TypeVar("T")
 
 _COLUMNS = ", ".join(Header._fields[:-1]) + ", owner"
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -55,20 +57,20 @@ class SQLiteConnection:
 
     def commanded(self) -> Awaitable[Collection[str]]:
         sql = "SELECT DISTINCT id FROM inbox CROSS JOIN runs ON runs.number = run WHERE owner = ?"
-        return self._reader.call(lambda database: [row[0] for row in database.execute(sql, (self._owners.me,))])
+        return self._look(lambda database: [row[0] for row in database.execute(sql, (self._owners.me,))])
 
     def read(self, run_id: str, after: int = 0) -> Awaitable[Stored]:
-        return self._reader.call(self._read, run_id, after)
+        return self._look(self._read, run_id, after)
 
     def headers(self, run_ids: Collection[str]) -> Awaitable[Sequence[Header]]:
         among = json.dumps(list(run_ids))
-        return self._reader.call(lambda database: list(self._select(database, f"WHERE id {_AMONG}", [among])))
+        return self._look(lambda database: list(self._select(database, f"WHERE id {_AMONG}", [among])))
 
     def find(self, query: Query) -> Awaitable[Sequence[Header]]:
-        return self._reader.call(self._find, query)
+        return self._look(self._find, query)
 
     def due(self, programs: Collection[str], now: float, limit: int) -> Awaitable[Sequence[Header]]:
-        return self._reader.call(self._due, list(programs), now, limit)
+        return self._look(self._due, list(programs), now, limit)
 
     def delete(self, run_id: str) -> Awaitable[bool]:
         return self._writer.call(self._delete, run_id)
@@ -76,6 +78,19 @@ class SQLiteConnection:
     async def close(self) -> None:
         await self._reader.close()
         await self._writer.close(self._owners.leave)
+
+    def _look(self, function: Callable[..., T], *args: Any) -> Awaitable[T]:
+        def look(database: Database) -> T:
+            while True:
+                deaths = len(self._owners.dead)
+                found = function(database, *args)
+                if len(self._owners.dead) == deaths:
+                    return found
+                # That owner may have let go of its runs and left since this transaction's view was taken.
+                database.execute("COMMIT")
+                database.execute("BEGIN")
+
+        return self._reader.call(look)
 
     def _create(self, database: Database, header: Header, page: Page) -> bool:
         owner = self._owners.enlist() if header.owned else None
@@ -188,11 +203,10 @@ class SQLiteConnection:
 
 
 def _locate(database: Database, run_id: str) -> tuple[int, str | None, int]:
-    row: tuple[int, str | None, int] | None
     row = database.execute("SELECT number, owner, epoch FROM runs WHERE id = ?", (run_id,)).fetchone()
     if row is None:
         raise not_found(run_id)
-    return row
+    return row[0], row[1], row[2]
 
 
 def _inbox(database: Database, number: int, after: int) -> list[Command]:
