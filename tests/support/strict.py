@@ -1,6 +1,6 @@
 """Loopback model servers that refuse what the real ones refuse, and say what a test tells them to.
 
-    async def test_it(strict):                  # once per wire format; or strict_chat, strict_responses, strict_anthropic
+    async def test_it(strict):  # once per wire format; or strict_chat, strict_responses, strict_anthropic
         hold = Hold()
         strict.script(Say(Think("Hm."), Call("weather", {"city": "Oslo"})), Fault(429), Say("It ", hold, "rains."))
         agent = ds.Agent("a", model=strict.model())          # in another process: strict.name, with strict.env

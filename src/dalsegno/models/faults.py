@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Mapping
+from json import JSONDecodeError
 from types import ModuleType
 from typing import Any
 
@@ -19,7 +20,7 @@ _DETAIL_LENGTH = 400
 
 
 def explain(error: Any, name: str, endpoint: Endpoint, sdk: ModuleType) -> ModelError:
-    """The `ModelError` for an SDK's error or a `StreamFault`."""
+    """The `ModelError` for an SDK's error, a `StreamFault` or an event that could not be parsed."""
     host, address = endpoint.host, f"base_url= or {endpoint.provider.url_variable}"
     if isinstance(error, sdk.APITimeoutError):
         fix = "Try again, or allow more seconds with the setting 'timeout'."
@@ -28,6 +29,8 @@ def explain(error: Any, name: str, endpoint: Endpoint, sdk: ModuleType) -> Model
         cause = _one_line(str(error.__cause__ or "") or "connection lost", endpoint.key)
         fix = f"Check that the server is running, and {address}."
         return ModelError(f"{name}: the connection to {host} failed ({cause}). {fix}", passing=True)
+    if isinstance(error, JSONDecodeError):
+        return ModelError(f"{name}: the server at {host} sent an event that is not JSON. Try again.", passing=True)
 
     fields = _fields(error.body)
     detail = _one_line(str(fields.get("message") or error), endpoint.key)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import AsyncIterator
+from json import JSONDecodeError
 
 from dalsegno.errors import ModelError
 from dalsegno.journal.messages import Reasoning
@@ -51,7 +52,7 @@ class RemoteModel:
                         for chunk in exchange.read(event):
                             yield chunk
                 reply = exchange.reply()
-            except (sdk.APIError, StreamFault) as error:
+            except (sdk.APIError, StreamFault, JSONDecodeError) as error:
                 failure = faults.explain(error, self.name, self._endpoint, sdk)
         if failure:
             raise failure  # outside the handler, so that the SDK's error, which may quote the key, is not chained

@@ -35,10 +35,13 @@ class LocalModel:
         chunks: asyncio.Queue[str | None] = asyncio.Queue()
         stop = threading.Event()
 
+        def emit(text: str) -> None:
+            loop.call_soon_threadsafe(chunks.put_nowait, text)
+
         def work(folder: Path) -> Reply:
             from dalsegno.models.local.turn import answer  # slow to import, so not on the loop
 
-            return answer(folder, request, lambda text: loop.call_soon_threadsafe(chunks.put_nowait, text), stop)
+            return answer(folder, request, emit, stop)
 
         def done(future: asyncio.Future[Reply]) -> None:
             del self._working[future]

@@ -88,12 +88,13 @@ class Engine:
         named = [option for option in options if option.startswith(seen) or seen.startswith(option)]
         if seen and named:
             return max(named, key=len)
-        return max(options, key=lambda option: self._likelihood(prompt, option))
+        return max(options, key=lambda option: self.likelihood(prompt, option))
 
-    def _likelihood(self, prompt: str, option: str) -> float:
-        ending = self._tokenizer.encode(option).tokens
+    def likelihood(self, prompt: str, text: str) -> float:
+        """The log-probability that `text` follows `prompt`."""
+        ending = self._tokenizer.encode(text).tokens
         (score,) = self._generator.score_batch([self._tokens(prompt) + ending], max_input_length=0)
-        return float(sum(score.log_probs[-len(ending) :]) / len(ending))
+        return float(sum(score.log_probs[-len(ending) :]))
 
     def _tokens(self, prompt: str) -> list[str]:
         if self._stop.is_set():

@@ -6,19 +6,17 @@ from collections.abc import Iterable, Sequence
 from dalsegno.journal.messages import Message, Text, ToolResult
 from dalsegno.models.history import arguments_object, repaired
 from dalsegno.models.local.values import dumps
-from dalsegno.models.protocol import Request
+from dalsegno.models.protocol import Request, ToolSpec
 
 _ANY_ID = re.compile(".*")
 _DEFAULT_INSTRUCTIONS = "You are a helpful assistant. Answer briefly."
-_HOW_TO_CALL = """You can call these functions:
-{tools}
-
-Call the one that helps with the user's request, taking its arguments from the request, in this form:
-<tool_call>[{{"name": "function_name", "arguments": {{"parameter": "value"}}}}]</tool_call>"""
-# A worked example of the form, about a function that no request offers.
-_EXAMPLE = [
-    ("user", "Who wrote the book Middlemarch?"),
+_HOW_TO_CALL = "Call the function, copying its arguments exactly from the request."
+# Without worked examples the model writes placeholders such as "path_to_file" for arguments.
+_EXAMPLES = [
+    ("user", "Function: find_book(title): Look up a book.\nRequest: Who wrote the book Middlemarch?"),
     ("assistant", '<tool_call>[{"name": "find_book", "arguments": {"title": "Middlemarch"}}]</tool_call>'),
+    ("user", "Function: image_size(file): Measure an image.\nRequest: Is Cat_2.png too big to send?"),
+    ("assistant", '<tool_call>[{"name": "image_size", "arguments": {"file": "Cat_2.png"}}]</tool_call>'),
 ]
 
 
@@ -27,17 +25,28 @@ def for_text(request: Request) -> str:
 
 
 def for_value(request: Request) -> str:
-    wanted = f"Answer in JSON that fits this schema: {dumps(dict(request.output_schema or {}))}"
-    return _chat(f"{request.instructions}\n\n{wanted}", _turns(request.messages))
+    schema = dict(request.output_schema or {})
+    wanted = f"Answer in JSON that fits this schema: {dumps(schema)}"
+    # The model has seldom seen a bare number or list as a reply, and does better with one under a key.
+    opening = "" if schema.get("type") == "object" else '{"answer":'
+    return _chat(f"{request.instructions}\n\n{wanted}", _turns(request.messages)) + opening
 
 
-def for_call(request: Request) -> str:
-    tools = "\n".join(
-        dumps({"name": tool.name, "description": tool.description, "parameters": dict(tool.parameters)})
-        for tool in request.tools
+def for_choice(tool: ToolSpec) -> str:
+    return (
+        f"Function: {_signature(tool)}\nDescription: {tool.description}\nExample of a user's request that it answers:\n"
     )
-    system = f"{request.instructions}\n\n{_HOW_TO_CALL.format(tools=tools)}"
-    return _chat(system, [*_EXAMPLE, *_turns(request.messages)])
+
+
+def for_arguments(request: Request, tool: ToolSpec) -> str:
+    *earlier, (_, asked) = _turns(request.messages)
+    last = "user", f"Function: {_signature(tool)}: {tool.description}\nRequest: {asked}"
+    opening = f'<tool_call>[{{"name": {dumps(tool.name)}, "arguments":'
+    return _chat(f"{request.instructions}\n\n{_HOW_TO_CALL}", [*_EXAMPLES, *earlier, last]) + opening
+
+
+def _signature(tool: ToolSpec) -> str:
+    return f"{tool.name}({', '.join(tool.parameters.get('properties', ()))})"
 
 
 def _turns(messages: Sequence[Message]) -> list[tuple[str, str]]:

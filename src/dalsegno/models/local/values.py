@@ -19,6 +19,11 @@ def dumps(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def _gap(prompt: str) -> str:
+    """The space before a value. A token carries the space before it, so no prompt ends with one."""
+    return " " if prompt.endswith((":", ",")) else ""
+
+
 class ValueWriter:
     """Writes values of one schema. Every value comes from the model; the code supplies only keys and brackets."""
 
@@ -29,10 +34,11 @@ class ValueWriter:
     def write(self, prompt: str) -> Any:
         """A value to follow `prompt`. Going field by field reads the prompt again for each, so it comes second."""
         schema = self._resolve(self._root)
-        if keys := schema.get("required") or list(schema.get("properties", ())):
-            draft = self._draft(prompt, f"{{{dumps(keys[0])}:" if schema.get("required") else "{")
+        if schema.get("properties"):
+            first = f"{dumps(schema['required'][0])}:" if schema.get("required") else ""
+            draft = self._draft(prompt, _gap(prompt) + "{" + first)
             if isinstance(draft, dict):
-                draft = {key: value for key, value in draft.items() if key in schema.get("properties", draft)}
+                draft = {key: value for key, value in draft.items() if key in schema["properties"]}
                 if Draft202012Validator(self._root).is_valid(draft):
                     return draft
         return self._value(prompt, schema, 0)
@@ -69,8 +75,7 @@ class ValueWriter:
         kind = schema.get("type")
         if isinstance(kind, list):
             kind = next((each for each in kind if each != "null"), "null")
-        # A token carries the space before it, so a prompt must not end with one.
-        gap = " " if prompt.endswith((":", ",")) else ""
+        gap = _gap(prompt)
         if "const" in schema:
             return schema["const"]
         if choices := schema.get("enum") or (kind == "boolean" and [True, False]):
@@ -95,7 +100,8 @@ class ValueWriter:
         return fields
 
     def _array(self, prompt: str, schema: Mapping[str, Any], depth: int) -> list[Any]:
-        draft = self._draft(prompt, "[")
+        item = self._resolve(schema.get("items"))
+        draft = self._draft(prompt, {"string": '["', "object": '[{"'}.get(str(item.get("type")), "["))
         if isinstance(draft, list) and Draft202012Validator(self._root).evolve(schema=schema).is_valid(draft):
             return draft
         items: list[Any] = []
@@ -103,7 +109,7 @@ class ValueWriter:
             so_far = prompt + dumps(items)[:-1]
             if len(items) >= (schema.get("minItems") or 1) and self._engine.choose(so_far, [",", "]"]) == "]":
                 break
-            items.append(self._value(so_far + "," * bool(items), self._resolve(schema.get("items")), depth + 1))
+            items.append(self._value(so_far + "," * bool(items), item, depth + 1))
         return items
 
     def _number(self, prompt: str, *, whole: bool) -> float | None:

@@ -100,7 +100,7 @@ class Responses(Exchange):
                 self._unfinished_text.clear()
             case "function_call":
                 call_id, arguments = item.get("call_id") or "", item.get("arguments") or ""
-                self._done.append(ToolCall(call_id, item["name"], arguments, _pick(item, "id")))
+                self._done.append(ToolCall(call_id, item["name"], arguments, _pick(item, "id") or None))
 
     def _end(self, response: Json) -> None:
         usage = response.get("usage") or {}
