@@ -1,0 +1,161 @@
+"""The AG-UI endpoint: which run a request starts or continues, and its stream."""
+
+import asyncio
+import base64
+import hashlib
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import aclosing, suppress
+from typing import Any
+
+from ag_ui import core as ag
+from ag_ui.encoder import EventEncoder
+from fastapi import APIRouter, HTTPException, Request, Response
+from pydantic_core import from_json, to_json
+
+from dalsegno.errors import DalsegnoError, RunNotFound
+from dalsegno.journal.messages import Image
+from dalsegno.journal.status import Status
+from dalsegno.runtime import Run, Runtime
+from dalsegno.server import bodies
+from dalsegno.server.agui.interrupts import Address, settle
+from dalsegno.server.agui.translation import Translator
+from dalsegno.server.api import program_named, runtime_of
+from dalsegno.server.feeds import HEARTBEAT, HEARTBEAT_SECONDS, EventStream
+
+router = APIRouter()
+
+_BODY = {"title": "RunAgentInput", "type": "object", "required": ["threadId", "runId", "messages"]}
+
+
+@router.post(
+    "/agui/{program:path}", response_class=EventStream, status_code=200, openapi_extra=bodies.documented(_BODY)
+)
+async def agui(request: Request, program: str) -> Response:
+    """Run a program over AG-UI 1.0, or resume its interrupts."""
+    runtime, definition = runtime_of(request), program_named(request, program)
+    body = await bodies.read(request, ag.RunAgentInput)
+    unknown: list[str] = []
+    if body.resume:
+        run, after, unknown = await _resume(runtime, program, body, request.state.dalsegno_caller)
+    else:
+        run, after = await _begin(runtime, definition, body)
+    opening: list[ag.BaseEvent] = [
+        ag.RunStartedEvent(
+            thread_id=body.thread_id, run_id=body.run_id, protocol_version="1.0", metadata={"dalsegno_run": run.id}
+        ),
+        *(ag.CustomEvent(name="dalsegno:warning", value=f"There is no interrupt {each!r}.") for each in unknown),
+    ]
+    frames = _frames(run, opening, Translator(body, after))
+    return await EventStream.begin(_kept_alive(frames, request.app.state.feeds.closed))
+
+
+async def _begin(runtime: Runtime, program: Any, body: ag.RunAgentInput) -> tuple[Run, int]:
+    last = body.messages[-1] if body.messages and isinstance(body.messages[-1], ag.UserMessage) else None
+    # Clients choose their run ids, which may be unique only within a thread.
+    run_id = "agui-" + hashlib.sha256(to_json([program.name, body.thread_id, body.run_id])).hexdigest()[:20]
+    for waiting in await runtime.runs(status=Status.WAITING, session=body.thread_id, program=program.name, limit=1):
+        if waiting.id != run_id:  # its interrupts stay open, and a client that has lost them gets them again
+            run, seq = runtime.get(waiting.id), 0
+            async for event in run.events():
+                seq = event.seq
+            if last and last.id != waiting.metadata.get("agui_message"):
+                await run.send(_content(last), id=last.id)
+            return run, seq
+    if isinstance(body.forwarded_props, dict) and "input" in body.forwarded_props:
+        value = body.forwarded_props["input"]
+    elif last:
+        value = _content(last)
+        if isinstance(value, str) and program.input_codec.schema.get("type") in ("object", "array"):
+            with suppress(ValueError):  # start() says what the program takes
+                value = from_json(value)
+    else:
+        raise ValueError("There is nothing to run: end messages with a user's message, or set forwardedProps.input.")
+    run = runtime.start(
+        program,
+        value,
+        id=run_id,
+        session=body.thread_id,
+        memory=body.state if isinstance(body.state, dict) else None,
+        metadata={"agui_run": body.run_id} | ({"agui_message": last.id} if last else {}),
+    )
+    await run.state()
+    return run, 0
+
+
+async def _resume(runtime: Runtime, program: str, body: ag.RunAgentInput, by: str | None) -> tuple[Run, int, list[str]]:
+    """The run, the last event that the client has had of it, and the ids that name none of its interrupts."""
+    found: Address | None = None
+    unknown = []
+    for entry in body.resume or ():
+        address = Address.parse(entry.interrupt_id)
+        if address and not found:
+            with suppress(RunNotFound):
+                state = await runtime.get(address.run_id).state()
+                found = address if (state.session, state.program) == (body.thread_id, program) else None
+        if address and found and address.run_id == found.run_id:
+            await settle(runtime.get(found.run_id), address, entry, by)
+        else:
+            unknown.append(entry.interrupt_id[:200])
+    if not found:
+        raise HTTPException(404, f"This thread has no interrupt {unknown[0]!r}. Resume with the ids in RUN_FINISHED.")
+    return runtime.get(found.run_id), found.seq, unknown
+
+
+def _content(message: ag.UserMessage) -> Any:
+    if isinstance(message.content, str):
+        return message.content
+    parts: list[str | Image] = []
+    for part in message.content:
+        if isinstance(part, ag.TextPart):
+            parts.append(part.text)
+        elif isinstance(part, ag.ImagePart) and isinstance(part.source, ag.DataSource):
+            parts.append(Image(base64.b64decode(part.source.value, validate=True), part.source.mime_type))
+        else:
+            raise ValueError(f"A message can hold text, and images as inline data, but not this {part.type} part.")
+    texts = [part for part in parts if isinstance(part, str)]
+    return "\n".join(texts) if len(texts) == len(parts) else parts
+
+
+def _encode(events: Iterable[ag.BaseEvent]) -> bytes:
+    return "".join(map(EventEncoder().encode, events)).encode()
+
+
+async def _frames(run: Run, opening: list[ag.BaseEvent], translator: Translator) -> AsyncGenerator[bytes]:
+    yield _encode(opening)
+    try:
+        seq = 0
+        while True:
+            async with aclosing(aiter(run.events(seq))) as events:
+                async for event in events:
+                    seq = event.seq
+                    if frame := _encode(translator.translate(event)):
+                        yield frame
+            state = await run.state()
+            if state.status not in (Status.QUEUED, Status.RUNNING, Status.SUSPENDED):  # else just resumed by another
+                break
+        yield _encode(translator.finish(state))
+    except DalsegnoError as error:
+        yield _encode([ag.RunErrorEvent(message=str(error), code=type(error).__name__)])
+
+
+async def _kept_alive(frames: AsyncGenerator[bytes], closed: asyncio.Event) -> AsyncGenerator[bytes]:
+    """The frames, with heartbeats between them, until the server stops."""
+    stopping = asyncio.ensure_future(closed.wait())
+    coming = asyncio.ensure_future(anext(frames, b""))
+    try:
+        while True:
+            await asyncio.wait([coming, stopping], timeout=HEARTBEAT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            if coming.done():
+                if not (frame := coming.result()):
+                    return
+                yield frame
+                coming = asyncio.ensure_future(anext(frames, b""))
+            elif stopping.done():
+                message = "The server is stopping. The run is stored, and goes on when a server is back."
+                yield _encode([ag.RunErrorEvent(message=message, code="ServerStopping")])
+                return
+            else:
+                yield HEARTBEAT
+    finally:
+        stopping.cancel()
+        coming.cancel()

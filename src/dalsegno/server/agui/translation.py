@@ -1,0 +1,148 @@
+"""A run's events as AG-UI's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ag_ui import core as ag
+
+from dalsegno.journal.conversation import load_reply, user_message
+from dalsegno.journal.failures import headline
+from dalsegno.journal.records import Data, Event
+from dalsegno.journal.state import RunState
+from dalsegno.journal.status import Status
+from dalsegno.server.agui.interrupts import interrupts
+
+
+@dataclass
+class _Speech:
+    id: str
+    text: str = ""
+
+
+class Translator:
+    """Takes a run's events from the first, and is silent about those up to `after`, which the client has had.
+
+    The client sees what the run's own models say and call. A program used as a tool shows only as that call.
+    """
+
+    def __init__(self, request: ag.RunAgentInput, after: int) -> None:
+        self._request, self._after, self._seq = request, after, 0
+        self._messages: list[Any] = list(request.messages)  # the client's copy, for taking back a failed attempt
+        self._steps: dict[str, Data] = {}
+        self._active: dict[str, None] = {}
+        self._speaking: dict[str, _Speech] = {}
+        self._rounds: dict[str, str] = {}  # by agent, the id of its last reply
+        self._call_ids: dict[str, str] = {}
+        self._input_tokens = self._output_tokens = 0
+
+    def translate(self, event: Event) -> Iterator[ag.BaseEvent]:
+        self._seq = event.seq
+        if event.step is None:
+            return
+        step, data, news = event.step, event.data, event.seq > self._after
+        agent = step.rpartition("/")[0]
+        if event.type in ("step_proposed", "step_started"):
+            self._steps[step] = data
+            if "tool_call" in data and agent in self._rounds:
+                self._call_ids[step] = f"{self._rounds[agent]}:{data['tool_call']}"
+        if news and (usage := data.get("usage")) and event.type.startswith("step_"):
+            self._input_tokens += usage["input_tokens"]
+            self._output_tokens += usage["output_tokens"]
+        if step not in self._steps or self._inside_a_call(step):
+            return
+        message_id = f"{event.run_id}:{step}"
+        if event.type == "step_finished" and "message" in data:
+            self._rounds[agent] = message_id
+        if not news:
+            return
+        match event.type:
+            case "step_started" if step not in self._active:
+                self._active[step] = None
+                yield ag.StepStartedEvent(step_name=step)
+            case "text":
+                yield from self._say(step, message_id, data["text"], data["offset"])
+            case "step_finished" | "step_failed":
+                yield from self._outcome(step, message_id, data)
+                yield from self._end(step)
+            case "step_retrying" | "step_stopped":
+                yield from self._withdraw(step)
+                yield from self._end(step)
+            case "step_event":
+                yield ag.CustomEvent(name=data["kind"], value=data.get("payload"))
+
+    def finish(self, state: RunState[Any]) -> Iterator[ag.BaseEvent]:
+        for step in list(self._active):
+            yield from self._withdraw(step)
+            yield from self._end(step)
+        yield ag.StateSnapshotEvent(snapshot=state.memory)
+        usage = [ag.TokenUsage(input_tokens=self._input_tokens, output_tokens=self._output_tokens)]
+        ids: Data = {"thread_id": self._request.thread_id, "run_id": self._request.run_id, "usage": usage}
+        if state.status is Status.FAILED:
+            yield ag.RunErrorEvent(message=state.error or "The run failed.", code="RunFailed", usage=usage)
+        elif state.status is Status.CANCELLED:
+            yield ag.RunFinishedEvent(**ids, outcome=ag.RunFinishedCancelledOutcome())
+        elif state.status is Status.FINISHED:
+            yield ag.RunFinishedEvent(**ids, outcome=ag.RunFinishedSuccessOutcome(), result=state.to_dict()["output"])
+        else:
+            waiting = interrupts(state, self._seq, self._call_ids)
+            yield ag.RunFinishedEvent(**ids, outcome=ag.RunFinishedInterruptOutcome(interrupts=waiting))
+
+    def _inside_a_call(self, step: str) -> bool:
+        while step := step.rpartition("/")[0]:
+            if "tool_call" in self._steps.get(step, ()):
+                return True
+        return False
+
+    def _say(self, step: str, message_id: str, text: str, offset: int) -> Iterator[ag.BaseEvent]:
+        speech = self._speaking.get(step)
+        if delta := text[max(len(speech.text) - offset, 0) :] if speech else text:
+            if speech is None:
+                speech = self._speaking[step] = _Speech(message_id)
+                yield ag.TextMessageStartEvent(message_id=message_id, role="assistant")
+            speech.text += delta
+            yield ag.TextMessageContentEvent(message_id=message_id, delta=delta)
+
+    def _outcome(self, step: str, message_id: str, data: Data) -> Iterator[ag.BaseEvent]:
+        if step in self._call_ids:
+            content = headline(data["error"]) if "error" in data else user_message(data["output"]).text
+            call_id = self._call_ids[step]
+            self._messages.append(ag.ToolMessage(id=message_id, tool_call_id=call_id, content=content))
+            yield ag.ToolCallResultEvent(message_id=message_id, tool_call_id=call_id, content=content, role="tool")
+            return
+        if "error" in data:
+            yield from self._withdraw(step)
+            return
+        calls = []
+        if "message" in data:
+            reply = load_reply(data)
+            yield from self._say(step, message_id, reply.text, 0)
+            calls = [
+                ag.ToolCall(
+                    id=f"{message_id}:{index}", function=ag.FunctionCall(name=each.name, arguments=each.arguments)
+                )
+                for index, each in enumerate(reply.tool_calls)
+            ]
+        if speech := self._speaking.pop(step, None):
+            yield ag.TextMessageEndEvent(message_id=message_id)
+        if speech or calls:
+            content = speech.text if speech else ""
+            self._messages.append(ag.AssistantMessage(id=message_id, content=content, tool_calls=calls or None))
+        for call in calls:
+            yield ag.ToolCallStartEvent(
+                tool_call_id=call.id, tool_call_name=call.function.name, parent_message_id=message_id
+            )
+            yield ag.ToolCallArgsEvent(tool_call_id=call.id, delta=call.function.arguments or "{}")
+            yield ag.ToolCallEndEvent(tool_call_id=call.id)
+
+    def _withdraw(self, step: str) -> Iterator[ag.BaseEvent]:
+        """Take back the text of an attempt that came to nothing."""
+        if speech := self._speaking.pop(step, None):
+            yield ag.TextMessageEndEvent(message_id=speech.id)
+            others = [ag.AssistantMessage(id=each.id, content=each.text) for each in self._speaking.values()]
+            yield ag.MessagesSnapshotEvent(messages=self._messages + others)
+
+    def _end(self, step: str) -> Iterator[ag.BaseEvent]:
+        if step in self._active:
+            del self._active[step]
+            yield ag.StepFinishedEvent(step_name=step)

@@ -1,0 +1,182 @@
+"""The routes: each is one call of the Python API."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request, Response
+from pydantic_core import to_json
+
+from dalsegno.journal.messages import Message, Usage
+from dalsegno.journal.questions import Question
+from dalsegno.journal.state import RunState, RunSummary, StepState
+from dalsegno.journal.status import Status
+from dalsegno.runtime import Run, Runtime
+from dalsegno.server import bodies
+from dalsegno.server.feeds import EventStream
+
+router = APIRouter()
+
+_RUN = "/runs/{id:path}"  # an id may hold slashes, so the routes that add to this one come before it
+_MAX_SEQ = 2**62
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    kind: str
+    description: str
+    input_schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str | None
+
+
+@dataclass(frozen=True)
+class State(RunSummary):
+    """A run at one moment. `output` is null until it finishes."""
+
+    output: Any
+    error: str | None
+    usage: Usage
+    steps: list[StepState]
+    memory: dict[str, Any]
+    messages: list[Message]
+    questions: list[Question]
+    stopping: str | None
+    suspended_at: str | None
+
+
+def identify(authenticate: Callable[..., Any]) -> Callable[..., Awaitable[None]]:
+    """A dependency that authenticates, and keeps the caller's name for the route."""
+
+    async def keep(request: Request, caller: Annotated[Any, Depends(authenticate)]) -> None:
+        if caller is False:  # a yes-or-no check must not let everybody in
+            raise HTTPException(401, "Sign in to use this API.")
+        request.state.dalsegno_caller = caller if isinstance(caller, str) else None
+
+    return keep
+
+
+def runtime_of(request: Request) -> Runtime:
+    runtime: Runtime = request.app.state.runtime
+    return runtime
+
+
+def program_named(request: Request, name: str) -> Any:
+    programs = runtime_of(request).programs
+    if name not in programs:
+        raise HTTPException(404, f"This server has no program {name[:100]!r}. It has: {', '.join(programs) or 'none'}.")
+    return programs[name]
+
+
+async def _run(request: Request, id: Annotated[str, Path()]) -> Run:
+    return runtime_of(request).get(id)
+
+
+TheRun = Annotated[Run, Depends(_run)]
+
+
+async def _reply(state: RunState[Any], status: int = 200) -> Response:
+    # In a thread, because folding a long journal would hold up the runs on this loop.
+    return Response(await asyncio.to_thread(lambda: to_json(state.to_dict())), status, media_type="application/json")
+
+
+@router.get("/me")
+async def me(request: Request) -> Caller:
+    """The name that the server's authentication knows the caller by, if any."""
+    return Caller(request.state.dalsegno_caller)
+
+
+@router.get("/programs")
+async def list_programs(request: Request) -> list[Program]:
+    """The programs that can be started."""
+    programs = runtime_of(request).programs.values()
+    return [Program(each.name, each.kind, each.description, each.input_codec.schema) for each in programs]
+
+
+@router.get("/runs", response_model=list[RunSummary])
+async def list_runs(
+    request: Request,
+    status: Annotated[list[Status] | None, Query()] = None,
+    session: str | None = None,
+    program: str | None = None,
+    asking: Annotated[bool | None, Query(description="Whether the run has an open question.")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    before: Annotated[str | None, Query(description="For the next page, the id of this page's last run.")] = None,
+) -> Response:
+    """Runs, newest first."""
+    runs = await runtime_of(request).runs(
+        status=status, session=session, program=program, asking=asking, limit=limit, before=before
+    )
+    return Response(to_json([run.to_dict() for run in runs]), media_type="application/json")
+
+
+@router.post(
+    "/runs", status_code=201, response_model=State, openapi_extra=bodies.documented(bodies.Start.model_json_schema())
+)
+async def start(request: Request) -> Response:
+    """Start one of the server's programs. Replies once the start is durable."""
+    options = dict(await bodies.read(request, bodies.Start))
+    program = program_named(request, options.pop("program"))
+    run = runtime_of(request).start(program, options.pop("input"), **options)
+    return await _reply(await run.state(), 201)
+
+
+def _add_command(arguments: type[bodies.Arguments]) -> None:
+    verb = arguments.__name__.lower()
+    status = 201 if arguments is bodies.Fork else 200
+
+    async def command(request: Request, run: TheRun) -> Response:
+        given = dict(await bodies.read(request, arguments))
+        if arguments is bodies.Answer:
+            given["by"] = request.state.dalsegno_caller or given["by"]
+        result = await getattr(run, verb)(**given)
+        return await _reply(result if isinstance(result, RunState) else await (result or run).state(), status)
+
+    router.post(
+        f"{_RUN}/{verb}",
+        name=verb,
+        description=arguments.__doc__,
+        status_code=status,
+        response_model=State,
+        openapi_extra=bodies.documented(arguments.model_json_schema()),
+    )(command)
+
+
+for _arguments in bodies.COMMANDS:
+    _add_command(_arguments)
+
+
+@router.get(f"{_RUN}/events", response_class=EventStream, status_code=200)
+async def events(
+    request: Request,
+    run: TheRun,
+    after: Annotated[int, Query(ge=0, le=_MAX_SEQ)] = 0,
+    last_event_id: Annotated[int | None, Header(ge=0, le=_MAX_SEQ)] = None,
+) -> Response:
+    """Server-sent events, stored and then live, until the run has ended, is paused or waits for a person."""
+    frames = request.app.state.feeds.follow(run, after if last_event_id is None else last_event_id)
+    return await EventStream.begin(frames)
+
+
+@router.get(f"{_RUN}/snapshot", response_model=dict[str, Any])
+async def snapshot(run: TheRun) -> Response:
+    """The whole run as one document, for `dalsegno import` or `Snapshot.from_json`."""
+    state = await run.state()
+    return Response(await asyncio.to_thread(lambda: state.snapshot().to_json()), media_type="application/json")
+
+
+@router.get(_RUN, response_model=State)
+async def get_run(run: TheRun) -> Response:
+    """The run as it is now."""
+    return await _reply(await run.state())
+
+
+@router.delete(_RUN, status_code=204)
+async def delete_run(run: TheRun) -> None:
+    """Remove the run for good. Refused while a process drives it."""
+    await run.delete()

@@ -1,0 +1,54 @@
+"""The API and the console as one ASGI app."""
+
+from collections.abc import Callable, Collection
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Depends, FastAPI
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+from dalsegno.runtime import Runtime
+from dalsegno.server import agui, api, problems
+from dalsegno.server.feeds import Feeds
+from dalsegno.server.guards import SafetyHeaders, same_origin
+
+_CONSOLE = Path(__file__).with_name("console")
+
+
+def create_app(runtime: Runtime, *, authenticate: Callable[..., Any], origins: Collection[str] = ()) -> FastAPI:
+    """The API and the console for `runtime`, to mount in a service: `service.mount("/agents", create_app(...))`.
+
+    `authenticate` is a FastAPI dependency that runs before every API call and refuses one by raising. If it returns
+    a string, that is the caller's name, which is recorded with their answers. `origins` are the other sites whose
+    pages may call the API. The runtime must be open while requests are served.
+    """
+    if not callable(authenticate):
+        raise TypeError("authenticate must be a FastAPI dependency: a function that raises HTTPException to refuse.")
+    if isinstance(origins, str):
+        raise TypeError(f"origins must be a list, such as [{origins!r}].")
+    app = FastAPI(title="dalsegno", version=version("dalsegno"), openapi_url=None)
+    app.state.runtime, app.state.feeds = runtime, Feeds()
+    app.add_middleware(SafetyHeaders)
+    problems.install(app)
+
+    router = APIRouter(
+        prefix="/api/v1",
+        dependencies=[Depends(same_origin(frozenset(origins))), Depends(api.identify(authenticate))],
+        responses=problems.RESPONSES,
+    )
+    router.include_router(api.router)
+    router.include_router(agui.router)
+
+    @router.get("/openapi.json", include_in_schema=False)
+    async def openapi() -> dict[str, Any]:
+        return app.openapi() | {"servers": [{"url": "../.."}]}  # relative, so that it holds wherever the app is mounted
+
+    @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
+    async def console() -> FileResponse:
+        return FileResponse(_CONSOLE / "index.html")
+
+    app.include_router(router)
+    app.mount("/console", StaticFiles(directory=_CONSOLE))
+    return app

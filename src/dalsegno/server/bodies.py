@@ -1,0 +1,114 @@
+"""Request bodies: the arguments of the Python calls, as JSON."""
+
+from typing import Any, TypeVar
+
+from fastapi import HTTPException, Request
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import from_json
+
+from dalsegno.journal.codec import explain
+
+MAX_BODY = 8 * 2**20
+
+Body = TypeVar("Body", bound=BaseModel)
+
+
+async def read(request: Request, model: type[Body]) -> Body:
+    """The request's body. Routes call this themselves, since FastAPI would read it whole and before authenticating."""
+    too_large = HTTPException(413, f"The body is over the limit of {MAX_BODY >> 20} MiB. Pass large data by reference.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY:
+            raise too_large
+    try:
+        data = from_json(body or b"{}", allow_inf_nan=False)
+    except ValueError as error:
+        raise ValueError(f"The body is not JSON in UTF-8: {error}.") from None
+    if not isinstance(data, dict):
+        raise ValueError("The body must be a JSON object of the call's arguments, by name.")
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise ValueError(f"The body does not fit this call. {explain(error)}.") from None
+
+
+def documented(schema: dict[str, Any]) -> dict[str, Any]:
+    """What OpenAPI says of a body that `read` reads."""
+    return {"requestBody": {"required": "required" in schema, "content": {"application/json": {"schema": schema}}}}
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Start(Arguments):
+    program: str
+    input: Any = None
+    id: str | None = Field(None, description="The same id gives the same run, so a request can be repeated.")
+    session: str | None = None
+    priority: int = 0
+    memory: dict[str, Any] | None = None
+    metadata: dict[str, Any] | None = None
+    max_tokens: int | None = None
+    breakpoints: list[str] = []
+
+
+class Suspend(Arguments):
+    """Freeze the run in memory at its next safe point, or at the tag `at`. Replies once it has stopped."""
+
+    at: str | None = None
+    timeout: float | None = Field(None, ge=0)
+
+
+class Pause(Arguments):
+    """Let the steps in flight finish and store the run. Replies once it has stopped."""
+
+    interrupt: bool = False
+
+
+class Cancel(Arguments):
+    """End the run. Replies once it has stopped."""
+
+
+class Resume(Arguments):
+    """Continue a stopped run, with a message if one is given."""
+
+    message: Any = None
+    accept_changes: bool = False
+
+
+class Send(Arguments):
+    """Queue a message on the run. A second one with the same `id` is dropped."""
+
+    message: Any
+    id: str | None = None
+
+
+class Answer(Arguments):
+    """Answer an open question. `question` is its id, needed among several."""
+
+    value: Any
+    question: str | None = None
+    by: str | None = Field(None, description="Who answers. The name from the server's authentication wins over it.")
+
+
+class Edit(Arguments):
+    """Change a stopped run. `memory` and `settings` merge by key, and the rest replace."""
+
+    memory: dict[str, Any] | None = None
+    instructions: str | None = None
+    messages: list[dict[str, Any]] | None = None
+    settings: dict[str, Any] | None = None
+    breakpoints: list[str] | None = None
+
+
+class Fork(Arguments):
+    """Make a paused copy, up to the step whose path is `before`. Replies with the copy."""
+
+    before: str | None = None
+
+
+COMMANDS = (Suspend, Pause, Resume, Cancel, Send, Answer, Edit, Fork)  # each named after its method of Run

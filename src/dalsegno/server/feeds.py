@@ -1,0 +1,138 @@
+"""Server-sent events for any number of readers at the cost of few.
+
+Readers at the same place in a run share one feed, which reads and encodes each event once. They are woken together,
+and less often the more of them there are, because it is the writes to their sockets that take time from the runs.
+"""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from datetime import UTC, datetime
+from typing import Self
+
+from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
+
+from dalsegno.runtime import Run
+
+HEARTBEAT = b": still here\n\n"
+HEARTBEAT_SECONDS = 15  # proxies close a connection that stays silent for long
+_REST_PER_READER = 0.001  # seconds; waking one takes about a tenth of that
+_MIN_REST = 0.02
+_LAP = 256  # feeds hand over at multiples of this seq, which bounds their memory and brings their readers together
+
+
+class EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+    @classmethod
+    async def begin(cls, frames: AsyncGenerator[bytes]) -> Self:
+        """Waits for the first piece, so that an error before it still gets its own status."""
+        first = await anext(frames, b"")
+
+        async def whole() -> AsyncGenerator[bytes]:
+            async with aclosing(frames):
+                yield first
+                async for piece in frames:
+                    yield piece
+
+        return cls(whole(), headers={"X-Accel-Buffering": "no"})
+
+
+class _Feed:
+    task: asyncio.Task[None]
+
+    def __init__(self, seq: int) -> None:
+        self.seq = seq
+        self.frames: list[bytes] = []
+        self.readers = 0
+        self.begun = False
+        self.handed_over = False
+        self.news = asyncio.Event()
+
+    def wake(self) -> None:
+        self.news.set()
+        self.news.clear()
+
+
+class Feeds:
+    def __init__(self) -> None:
+        self.closed = asyncio.Event()
+        self._open: dict[tuple[str, int], _Feed] = {}
+        self._due: set[_Feed] = set()
+        self._rested = 0.0  # when readers may next be woken, by the loop's clock
+
+    def close(self) -> None:
+        """End every stream. Readers rejoin the next server where they left off."""
+        self.closed.set()
+        for feed in (*self._open.values(), *self._due):
+            feed.wake()
+
+    async def follow(self, run: Run, after: int) -> AsyncGenerator[bytes]:
+        """The frames of `run.events(after)`, several at a time."""
+        await run.state()
+        yield b""
+        again = True
+        while again and not self.closed.is_set():
+            key = run.id, after
+            if (feed := self._open.get(key)) is None or feed.task.done():
+                feed = self._open[key] = _Feed(after)
+                feed.task = asyncio.create_task(self._fill(feed, run))
+                feed.task.add_done_callback(lambda _, feed=feed: self._announce(feed))  # type: ignore[misc]
+            # A feed that began before this request may be about to end at a stop that the run has since left.
+            late, sent = feed.begun, 0
+            feed.readers += 1
+            try:
+                while not self.closed.is_set():
+                    piece, sent = b"".join(feed.frames[sent:]), len(feed.frames)
+                    ended = feed.task.done()
+                    if piece:
+                        yield piece
+                    if ended:
+                        feed.task.result()
+                        break
+                    if sent == len(feed.frames) and not feed.task.done() and not await happens(feed.news):
+                        yield HEARTBEAT
+            finally:
+                feed.readers -= 1
+                if not feed.readers:
+                    feed.task.cancel()
+                    if self._open.get(key) is feed:
+                        del self._open[key]
+            after, again = feed.seq, late or feed.handed_over
+
+    async def _fill(self, feed: _Feed, run: Run) -> None:
+        feed.begun, began = True, datetime.now(UTC)
+        speaking: set[str | None] = set()  # steps whose live text the next feed would send again
+        async with aclosing(aiter(run.events(feed.seq))) as events:
+            async for event in events:
+                frame = b"data: %s\n\n" % to_json(event.to_dict())
+                if event.seq > feed.seq:
+                    frame, feed.seq = b"id: %d\n%s" % (event.seq, frame), event.seq
+                    speaking.discard(event.step)
+                else:
+                    speaking.add(event.step)
+                feed.frames.append(frame)
+                self._announce(feed)
+                if feed.seq % _LAP == 0 and not speaking and event.time > began:
+                    feed.handed_over = True
+                    return
+
+    def _announce(self, feed: _Feed) -> None:
+        if not self._due:
+            asyncio.get_running_loop().call_at(self._rested, self._wake)
+        self._due.add(feed)
+
+    def _wake(self) -> None:
+        rest = _REST_PER_READER * sum(feed.readers for feed in self._due)
+        self._rested = asyncio.get_running_loop().time() + max(rest, _MIN_REST)
+        while self._due:
+            self._due.pop().wake()
+
+
+async def happens(event: asyncio.Event) -> bool:
+    """Whether it does before the next heartbeat is due."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(HEARTBEAT_SECONDS):
+            return await event.wait()
+    return False

@@ -1,0 +1,64 @@
+"""Errors as JSON, with the status that each stands for."""
+
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from dalsegno.errors import DalsegnoError, LimitExceeded, RunNotFound, StoreError
+from dalsegno.journal.values import clean
+
+_STATUSES: dict[type[Exception], int] = {
+    RunNotFound: 404,
+    DalsegnoError: 409,
+    TimeoutError: 409,  # not 408, on which browsers send the request again
+    LimitExceeded: 422,
+    TypeError: 422,
+    ValueError: 422,
+    StoreError: 503,
+}
+
+
+class Problem(BaseModel):
+    """`error` names the kind, such as InvalidState, and `detail` says what went wrong and how to put it right."""
+
+    error: str
+    detail: str
+
+
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    status: {"model": Problem, "description": meaning}
+    for status, meaning in {
+        401: "The caller is not signed in.",
+        403: "The call came from another site's page.",
+        404: "There is no such run or program.",
+        409: "The call makes no sense for the run as it is now.",
+        413: "The body is over the limit.",
+        422: "The arguments do not fit.",
+        503: "The store is out of reach.",
+    }.items()
+}
+
+
+def install(app: FastAPI) -> None:
+    for kind in (*_STATUSES, HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(kind, _respond)
+
+
+async def _respond(request: Request, error: Exception) -> JSONResponse:
+    name, headers = type(error).__name__, None
+    if isinstance(error, HTTPException):
+        status, detail, headers = error.status_code, str(error.detail), error.headers
+        name = HTTPStatus(status).name.title().replace("_", "") if status in list(HTTPStatus) else name
+    elif isinstance(error, RequestValidationError):
+        status, name = 422, "ValueError"
+        detail = "; ".join(f"{problem['loc'][1]}: {problem['msg']}" for problem in error.errors()[:5])
+    elif known := next((kind for kind in type(error).__mro__ if kind in _STATUSES), None):
+        status, detail = _STATUSES[known], str(error)
+    else:
+        status, name, detail = 500, "InternalServerError", "The server failed. Its log has the cause."
+    return JSONResponse({"error": name, "detail": clean(detail)}, status, headers)

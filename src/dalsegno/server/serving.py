@@ -1,0 +1,115 @@
+"""The app as a process of its own: a bearer token, a socket, and an orderly stop."""
+
+import asyncio
+import os
+import re
+import secrets
+import signal
+import socket
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import uvicorn
+from fastapi import Depends, FastAPI, HTTPException
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from dalsegno.runtime import Runtime
+from dalsegno.server.app import create_app
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_LAST_REQUESTS = 2  # seconds; a request that waits for a long step must not hold up the drain
+
+
+def serve(
+    programs: Iterable[Any],
+    *,
+    store: Any,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    runtime_options: Mapping[str, Any] | None = None,
+) -> None:
+    """Serve the API and the console, and work on the store's runs, until SIGTERM or Ctrl-C. Call it on the main thread.
+
+    Prints the console's link. The token is `DALSEGNO_TOKEN`, or else a fresh one that the link carries.
+    Port 0 picks a free one. Raises ValueError if the token is unusable or the address cannot be listened on.
+    """
+    chosen = os.environ.get("DALSEGNO_TOKEN")
+    if chosen and not re.fullmatch(r"[!-~]+", chosen):
+        raise ValueError("DALSEGNO_TOKEN must be printable ASCII with no spaces, as it travels in a header.")
+    token = chosen or secrets.token_urlsafe(24)
+    options = {"worker": True, **(runtime_options or {}), "store": store, "programs": list(programs)}
+    runtime = Runtime(**options)
+    with _listen(host, port) as listener:
+        link = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+        link += " (sign in with DALSEGNO_TOKEN)" if chosen else f"#token={token}"
+        asyncio.run(_work(runtime, _Server(create_app(runtime, authenticate=_bearer(token)), link), listener))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise ValueError(f"Cannot listen on {host}, port {port}: {error}. Choose another host or port.") from None
+    # Connections inherit this. asyncio sets it only on sockets of its own making, and without it a reply waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _bearer(token: str) -> Callable[..., Any]:
+    async def check(
+        sent: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
+    ) -> None:
+        if sent is None or not secrets.compare_digest(sent.credentials.encode(), token.encode()):
+            raise HTTPException(
+                401,
+                "Send `Authorization: Bearer TOKEN`, with DALSEGNO_TOKEN or the token in the link that the server "
+                "printed.",
+                {"WWW-Authenticate": "Bearer"},
+            )
+
+    return check
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, app: FastAPI, link: str) -> None:
+        config = uvicorn.Config(
+            app, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=_LAST_REQUESTS
+        )
+        super().__init__(config)
+        self._feeds, self._link = app.state.feeds, link
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """In place of uvicorn's, which raises the signal again and would kill the process before its runs drain."""
+        loop = asyncio.get_running_loop()
+
+        def stop() -> None:
+            self.should_exit = True
+            for number in _SIGNALS:
+                loop.remove_signal_handler(number)
+                signal.signal(number, signal.SIG_DFL)  # a second signal ends the process at once
+            print("Stopping once the steps in flight have finished. Ctrl-C again stops now.", file=sys.stderr)
+
+        for number in _SIGNALS:
+            loop.add_signal_handler(number, stop)
+        yield
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        print(f"The console is at {self._link}", flush=True)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._feeds.close()
+        await super().shutdown(sockets)
+
+
+async def _work(runtime: Runtime, server: _Server, listener: socket.socket) -> None:
+    handlers = {number: signal.getsignal(number) for number in _SIGNALS}
+    try:
+        async with runtime:
+            await server.serve([listener])
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
