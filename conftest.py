@@ -1,5 +1,6 @@
 pytest_plugins = [
     "tests.support.llama",
     "tests.support.postgres",
+    "tests.support.stores",
     "tests.support.strict",
 ]

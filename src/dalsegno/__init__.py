@@ -1,3 +1,83 @@
-from dalsegno.chain import Chain, HumanStep, LLMStep, ToolStep
+"""A runtime for LLM agents and chains whose runs can be stopped, inspected, changed and continued."""
 
-__all__ = ["Chain", "HumanStep", "LLMStep", "ToolStep"]
+from dalsegno.chain import Chain, HumanStep, LLMStep, ToolStep
+from dalsegno.errors import (
+    DalsegnoError,
+    InvalidState,
+    LimitExceeded,
+    MemoryConflict,
+    ModelError,
+    ReplayMismatch,
+    RunCancelled,
+    RunFailed,
+    RunNotFinished,
+    RunNotFound,
+    StepFailed,
+    StoreError,
+)
+from dalsegno.journal.messages import Image, Message, Reasoning, Text, ToolCall, ToolResult, Usage
+from dalsegno.journal.questions import Question
+from dalsegno.journal.records import Event
+from dalsegno.journal.snapshot import Snapshot
+from dalsegno.journal.state import RunState, RunSummary, StepState
+from dalsegno.journal.status import Status
+from dalsegno.kernel.context import Context, context, safe_point, suspendable
+from dalsegno.kernel.steps import ask, receive, step
+from dalsegno.models import Model, Reply, Request, ToolSpec, model
+from dalsegno.runtime.flows import flow
+from dalsegno.runtime.pending import Pending
+from dalsegno.runtime.program import Program
+from dalsegno.runtime.run import Run
+from dalsegno.runtime.runtime import Runtime
+from dalsegno.stores.protocol import Store
+
+__all__ = [
+    "Chain",
+    "Context",
+    "DalsegnoError",
+    "Event",
+    "HumanStep",
+    "Image",
+    "InvalidState",
+    "LLMStep",
+    "LimitExceeded",
+    "MemoryConflict",
+    "Message",
+    "Model",
+    "ModelError",
+    "Pending",
+    "Program",
+    "Question",
+    "Reasoning",
+    "ReplayMismatch",
+    "Reply",
+    "Request",
+    "Run",
+    "RunCancelled",
+    "RunFailed",
+    "RunNotFinished",
+    "RunNotFound",
+    "RunState",
+    "RunSummary",
+    "Runtime",
+    "Snapshot",
+    "Status",
+    "StepFailed",
+    "StepState",
+    "Store",
+    "StoreError",
+    "Text",
+    "ToolCall",
+    "ToolResult",
+    "ToolSpec",
+    "ToolStep",
+    "Usage",
+    "ask",
+    "context",
+    "flow",
+    "model",
+    "receive",
+    "safe_point",
+    "step",
+    "suspendable",
+]

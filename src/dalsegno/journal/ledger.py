@@ -9,7 +9,7 @@ from dalsegno.errors import StoreError
 from dalsegno.journal.conversation import Conversation, load_messages, load_reply, user_message
 from dalsegno.journal.failures import headline
 from dalsegno.journal.questions import Question, meaning
-from dalsegno.journal.records import FORMAT, Data, Record
+from dalsegno.journal.records import FORMAT, Data, Header, Record
 from dalsegno.journal.status import ENDED, Status
 
 WAITS = frozenset({"timer", "deadline", "message", "limit"})  # journaled like steps, but not shown as such
@@ -59,7 +59,8 @@ class Ledger:
         self.since = 0.0
         self.worked = 0.0  # seconds spent running before `since`
         self.stopping: str | None = None
-        self.stop: Data = {}
+        self.suspend_at: list[str | None] = []  # one for each request, while `stopping` is "suspend"
+        self.accepting = False  # whether the next replay may leave steps out
         self.deaths = 0  # owners lost since a step last ended
         self.entries: dict[str, Entry] = {}
         self.keys: dict[tuple[str, str, str], Entry] = {}
@@ -107,6 +108,19 @@ class Ledger:
     def spent(self) -> bool:
         return self.allowance is not None and self.input_tokens + self.output_tokens >= self.allowance
 
+    def restate(self, header: Header, seq: int, time: float) -> Header:
+        """The run's header once its journal has `seq` records."""
+        waits_for = "answer" if self.open else self.details.get("waits_for")
+        return Header(*header[:6], time, seq, self.status, self.stopping, waits_for, self.details.get("wake_at"))
+
+    def cut_off(self) -> list[tuple[str, Data]]:
+        """For each step in flight, its path and the `step_stopped` data that says that its owner is gone."""
+        flying = [entry for entry in self.entries.values() if entry.status == "running" and "nested" not in entry.call]
+        return [
+            (each.path, {"reason": "crashed"} | ({} if each.call["idempotent"] else {"in_doubt": True}))
+            for each in flying
+        ]
+
     def timers(self) -> list[Entry]:
         """The timers still to fire, soonest first."""
         waiting = (each for each in self.entries.values() if each.until is not None and each.call["kind"] == "timer")
@@ -125,6 +139,7 @@ class Ledger:
             self.worked += max(time - self.since, 0)
         self.status, self.details, self.since = Status(data["status"]), data, time
         self.stopping = data.get("stopping")
+        self.accepting = self.accepting and self.status is Status.QUEUED
         self.deaths += self.status is Status.ORPHANED
         self.blamed += data.get("blamed", ())
         if self.status in ENDED:
@@ -132,13 +147,15 @@ class Ledger:
                 self._close(self.entries[question.step])
 
     def _on_stop_requested(self, time: float, step: None, data: Data) -> None:
-        self.stopping, self.stop = data["stop"], data
+        self.suspend_at = [*(self.suspend_at if self.stopping == "suspend" else ()), data.get("at")]
+        self.stopping = data["stop"]
 
     def _on_stop_withdrawn(self, time: float, step: None, data: Data) -> None:
-        self.stopping = None
+        self.suspend_at.remove(data["at"])
+        self.stopping = "suspend" if self.suspend_at else None
 
     def _on_run_resumed(self, time: float, step: None, data: Data) -> None:
-        self.stopping, self.deaths = None, 0
+        self.stopping, self.deaths, self.accepting = None, 0, "accept_changes" in data
         if self.spent:
             self.allowance = self.input_tokens + self.output_tokens + self.created["max_tokens"]
         failed = [entry for path in self.blamed if "error" in ((entry := self.entries[path]).outcome or ())]

@@ -1,0 +1,1 @@
+"""Driving one run: its flow's private loop, its steps, replay, safe points and memory."""

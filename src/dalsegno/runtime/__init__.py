@@ -1,0 +1,1 @@
+"""Runtime, Run and Pending, the base of every program, and scheduling."""

@@ -1,0 +1,199 @@
+"""One attempt at a step's body, on the real loop: its clock, its streamed text, and the record of how it ended."""
+
+import asyncio
+import contextvars
+import hashlib
+import inspect
+from collections import deque
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from dalsegno.errors import StepFailed
+from dalsegno.journal.failures import describe
+from dalsegno.journal.records import Data
+from dalsegno.journal.values import clean
+from dalsegno.kernel.call import Call
+from dalsegno.kernel.host import current
+from dalsegno.kernel.memory import View
+from dalsegno.kernel.threads import in_thread
+
+GRACE = 5.0  # seconds that a cancel gives a step that isn't idempotent
+
+
+class Attempt:
+    _began = False
+    _cut: str | None = None  # why its task was cancelled
+    _clock: asyncio.TimerHandle | None = None
+    _grace: asyncio.TimerHandle | None = None
+    _holding = 0
+    _view: View | None = None
+    _buffer: deque[str] | None = None  # text that arrived while the run was frozen
+    chunks: list[str] | None = None  # text that has gone out
+    length = 0
+    drafted = (0, 0)  # how many chunks, and characters, the store has
+    over = False
+
+    def __init__(self, call: Call, context: contextvars.Context) -> None:
+        self.call, self.execution = call, call.execution
+        self.owner = owner = call.execution.owner
+        self.path, self.number = call.entry.path, call.entry.attempts
+        self.extra: Data = {}  # for the record that ends it: `usage`, and if it succeeds the rest too
+        self._remaining = call.timeout
+        self.task = owner.host.loop.create_task(self._run(), context=context)
+
+    # For the body
+
+    @property
+    def memory(self) -> View:
+        if self._view is None:
+            self._view = View(self.execution.memory, self.call.horizon, self.call.sees)
+        return self._view
+
+    @cached_property
+    def idempotency_key(self) -> str:
+        return hashlib.blake2b(f"{self.owner.ledger.created['seed']}/{self.path}".encode(), digest_size=16).hexdigest()
+
+    @property
+    def edited_arguments(self) -> Data | None:
+        """The arguments that an approval put in place of those shown."""
+        edited: Data | None = (self.call.entry.approval or {}).get("edited")
+        return edited
+
+    async def in_thread(self, function: Callable[[], Any]) -> Any:
+        """Call a sync function of the user's, never while an earlier attempt's call of it is still going."""
+        result = await in_thread(function, self.idempotency_key)
+        return await result if inspect.isawaitable(result) else result
+
+    def say(self, text: str) -> None:
+        """Stream a chunk of a model's text. The safe point `chunk` follows it."""
+        if self._buffer or self.execution.holds.frozen:
+            self._buffer = self._buffer or deque()
+            self._buffer.append(text)
+        elif text:
+            self._emit(text)
+
+    def think(self, text: str) -> None:
+        """Stream a chunk of a model's reasoning, to those who are listening now."""
+        if not self.execution.holds.frozen:
+            self.owner.host.streamed(self.owner, "reasoning", self.path, {"text": clean(text), "attempt": self.number})
+
+    async def safe_point(self, tag: str) -> bool:
+        holds = self.execution.holds
+        await self.owner.commands_arrived()
+        if self.over or not holds.reach([tag], self.call):
+            return False
+        self._holding += 1
+        self.owner.kick()
+        try:
+            await holds.thawed()
+        finally:
+            self._holding -= 1
+        return True
+
+    # For the execution
+
+    @property
+    def held(self) -> bool:
+        """Whether, with the run frozen, it is at a safe point. A model call always is: its stream is buffered."""
+        return self._holding > 0 or self.call.kind == "model"
+
+    def freeze(self) -> None:
+        if self._clock and self.held:
+            self._remaining = self._clock.when() - self.owner.host.loop.time()
+            self._clock.cancel()
+            self._clock = None
+
+    def thaw(self) -> None:
+        if self._began and not self._clock and self._remaining is not None:
+            self._clock = self.owner.host.loop.call_later(self._remaining, self.cut, "timeout")
+        while self._buffer and not self.execution.holds.frozen and not self._cut:
+            if text := self._buffer.popleft():
+                self._emit(text)
+
+    def cut(self, reason: str) -> None:
+        if not self._cut:
+            self._cut = reason
+            if self._began:
+                self.task.cancel()
+
+    def give_notice(self) -> None:
+        self._grace = self._grace or self.owner.host.loop.call_later(GRACE, self.cut, "cancelled")
+
+    def withdraw_notice(self) -> None:
+        if self._grace:
+            self._grace.cancel()
+            self._grace = None
+
+    # Inside
+
+    def _emit(self, text: str) -> None:
+        text = clean(text)
+        self.chunks = self.chunks or []
+        self.chunks.append(text)
+        self.length += len(text)
+        self.owner.spoke(self.path, {"text": text, "attempt": self.number, "offset": self.length - len(text)})
+        if self.execution.holds.reach(["chunk"], self.call):
+            self.owner.kick()
+
+    async def _run(self) -> None:
+        if self._cut:
+            return self._end("step_stopped", {"reason": "withdrawn"})
+        call, holds = self.call, self.execution.holds
+        current.set(self)
+        self._began = True
+        if self._remaining is not None:
+            self.thaw()
+        try:
+            value = await call.body(self)
+            while holds.frozen and call.kind == "model":
+                await holds.thawed()
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            return self._end(*self._failure(error))
+        what = f"The result of step {self.path}"
+        try:
+            data = {"output": call.codec.dump(value, what), **self.extra}
+            if self._view is not None and (changes := self._view.changes()):
+                data["memory"] = changes
+        except Exception as error:
+            failure = describe(error.with_traceback(None))
+            return self._end("step_failed", {"error": failure} | self._doubt())
+        self._end("step_finished", data)
+
+    def _failure(self, error: BaseException) -> tuple[str, Data]:
+        call = self.call
+        data: Data = {"usage": self.extra["usage"]} if "usage" in self.extra else {}
+        if self._cut == "timeout":
+            unsure = "" if call.idempotent else " It may or may not have taken effect."
+            error = TimeoutError(f"Step {self.path} took longer than its timeout of {call.timeout:g} s.{unsure}")
+            data |= self._doubt()
+            if not call.idempotent and call.ask_when_cut:
+                return "step_stopped", data | {"reason": "timeout", "error": describe(error)}
+        elif self._cut or self._grace:  # whatever it raised, the stop is the cause
+            return "step_stopped", data | {"reason": self._cut or "cancelled"} | self._doubt()
+        elif not isinstance(error, Exception):
+            error = StepFailed(f"Step {self.path} was ended by {error!r}.")
+            data |= self._doubt()
+        data["error"] = describe(error)
+        retrying = call.retry and "in_doubt" not in data and not call.dropped
+        if retrying and call.retry and (delay := call.retry(error, call.entry.failures)) is not None:
+            return "step_retrying", data | {"until": self.owner.host.now() + delay}
+        return "step_failed", data
+
+    def _doubt(self) -> Data:
+        return {} if self.call.idempotent else {"in_doubt": True}
+
+    def _end(self, kind: str, data: Data) -> None:
+        self.over = True
+        if self._clock:
+            self._clock.cancel()
+        if self._grace:
+            self._grace.cancel()
+        if self.chunks:
+            text = "".join(self.chunks)
+            whole = {} if data.get("output") == text else {"text": text}
+            self.owner.record("text", self.path, whole | {"attempt": self.number, "offset": 0})
+            if self.drafted[0]:
+                self.owner.writer.undraft.append(self.path)
+        self.owner.record(kind, self.path, data)
+        self.execution.landed(self.call)

@@ -1,0 +1,34 @@
+"""Tracing the exception that ended a run back to the steps that raised it, which a resume runs again."""
+
+from collections import deque
+
+_STEPS = "_dalsegno_steps"
+
+
+def mark(error: Exception, *paths: str) -> Exception:
+    vars(error).setdefault(_STEPS, []).extend(paths)
+    return error
+
+
+def steps_behind(error: BaseException) -> list[str]:
+    """The search stops at a step's exception: whatever was being handled when it came had been handled."""
+    paths: list[str] = []
+    seen: set[int] = set()
+    queue = deque([error])
+    while queue:
+        if id(error := queue.popleft()) in seen:
+            continue
+        seen.add(id(error))
+        if _STEPS in vars(error):
+            paths += vars(error)[_STEPS]
+        elif isinstance(error, BaseExceptionGroup):
+            queue.extend(error.exceptions)
+        elif behind := error.__cause__ or error.__context__:
+            queue.append(behind)
+    return list(dict.fromkeys(paths))
+
+
+def together(first: Exception, *others: Exception) -> Exception:
+    """`first`, to be raised for several failures at once, so that a resume runs the steps of all of them again."""
+    vars(first)[_STEPS] = [path for error in (first, *others) for path in steps_behind(error)]
+    return first

@@ -1,0 +1,63 @@
+"""One thing that a flow asks for and awaits: a step, a question or a wait."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Generator
+from typing import TYPE_CHECKING, Any
+
+from dalsegno.journal.codec import ANY, Codec
+from dalsegno.journal.ledger import Entry
+from dalsegno.journal.records import Data
+from dalsegno.kernel.memory import Sees
+
+if TYPE_CHECKING:
+    from dalsegno.kernel.attempt import Attempt
+    from dalsegno.kernel.execution import Execution
+
+Body = Callable[["Attempt"], Awaitable[Any]]
+Retry = Callable[[Exception, int], float | None]  # (error, earlier failures) -> seconds until the next attempt, if any
+
+
+class Call:
+    """Awaiting it asks the execution for its result. The class holds the defaults of what only some calls have."""
+
+    body: Body
+    future: asyncio.Future[Any]
+    codec: Codec = ANY
+    idempotent = True
+    timeout: float | None = None
+    retry: Retry | None = None
+    question: Data | None = None  # the prompt and schema of an `ask`, or of the approval that a step needs
+    ask_when_cut = False  # after a timeout, ask `in_doubt` rather than fail
+    error: Exception | None = None  # what a deadline or a limit fails with
+    horizon = 0  # it sees the memory writes of outcomes up to this order
+    sees: Sees | None = None
+    dropped = False  # the flow has cancelled it
+    live = False  # its outcome came after the replay, so the safe point after it counts
+    passed: str | None = None  # the safe point at which it has already stopped the run
+
+    def __init__(self, execution: "Execution", entry: Entry, identity: Data) -> None:
+        self.execution, self.entry, self.identity = execution, entry, identity
+        self.kind: str = identity["kind"]
+
+    @property
+    def outcome(self) -> Data:
+        """The data of the record that ended it, with whatever its body put in `extra`."""
+        return self.entry.outcome or {}
+
+    async def result(self) -> Any:
+        future = self.execution.ask(self)
+        try:
+            return await future
+        except asyncio.CancelledError:
+            self.execution.drop(self)
+            raise
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        return self.result().__await__()
+
+
+def backing_off(retries: int) -> Retry | None:
+    """Up to `retries` more attempts, 50 ms after the first failure and twice as long after each, up to 30 s."""
+    if not retries:
+        return None
+    return lambda error, failures: min(0.05 * 2 ** min(failures, 10), 30) if failures < retries else None

@@ -1,0 +1,282 @@
+"""One pass of a flow, from the top: it is handed recorded results until it has caught up, and live ones after.
+
+Whenever the flow is idle it gets one result, the earliest in the journal of those that it has asked for. That order is
+the only thing a flow's code can observe, so a replay takes the same course as the first run.
+"""
+
+import asyncio
+import contextvars
+import heapq
+from collections import deque
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any
+
+from dalsegno.errors import InvalidState, LimitExceeded, MemoryConflict, ReplayMismatch
+from dalsegno.journal.failures import describe, headline, rebuild
+from dalsegno.journal.ledger import WAITS, Entry
+from dalsegno.journal.records import Data, Record
+from dalsegno.kernel.attempt import Attempt
+from dalsegno.kernel.blame import mark, steps_behind
+from dalsegno.kernel.call import Call
+from dalsegno.kernel.holds import Holds
+from dalsegno.kernel.host import current
+from dalsegno.kernel.loop import FlowLoop
+from dalsegno.kernel.memory import Memory
+from dalsegno.kernel.scope import Scope
+from dalsegno.kernel.waits import Waits
+
+if TYPE_CHECKING:
+    from dalsegno.kernel.owner import Owner
+
+Main = Callable[[Scope], Coroutine[Any, Any, Any]]  # gives the run's output as plain JSON
+
+
+class Execution:
+    def __init__(self, owner: "Owner", main: Main) -> None:
+        self.owner, self.ledger = owner, owner.ledger
+        self.holds, self.memory, self.waits = Holds(self.ledger), Memory(self.ledger), Waits(self)
+        self.loop = FlowLoop(Scope.set_timer)  # type: ignore[abstract]  # the rest are refusals, added in a loop
+        self.replaying = self.ledger.order > 0 or bool(self.ledger.keys)
+        self.horizon = 0
+        self.numbered = self.ledger.numbered
+        self.error: Exception | None = None  # ends the run, whatever the flow would catch
+        self.closed = False
+        # A call is in `open` from when it is asked for until it is handed its result, and meanwhile in one of the rest.
+        self.open: dict[str, Call] = {}
+        self.unrouted: list[Call] = []
+        self.ready: deque[Call] = deque()
+        self.committing: list[Call] = []
+        self.cleared: list[Call] = []
+        self.flying: dict[str, Attempt] = {}
+        self._outcomes: list[tuple[int, Call]] = []
+        self.nested: dict[str, Data] = {}  # the programs that the replay is inside
+        self._asked: set[str] = set()
+        self._misfits: dict[str, str] = {}
+        self._failing = False
+        self._context = contextvars.copy_context()
+        inside, scope = self._context.copy(), Scope(self)
+        inside.run(current.set, scope)
+        self.main = self.loop.create_task(main(scope), context=inside)
+
+    # For the flow
+
+    def ask(self, call: Call) -> asyncio.Future[Any]:
+        future = call.future = asyncio.Future(loop=self.loop)
+        if self.closed:  # a `finally` block that is being unwound; its steps never run
+            return future
+        entry = call.entry
+        self.open[entry.path] = call
+        if self.replaying:
+            self._asked.add(entry.path)
+        if entry.outcome is None:
+            self.unrouted.append(call)
+        else:
+            heapq.heappush(self._outcomes, (entry.order, call))
+        return future
+
+    def drop(self, call: Call) -> None:
+        """The flow has cancelled a call."""
+        entry = call.entry
+        if self.closed or self.open.pop(entry.path, None) is None:
+            return
+        call.dropped = True
+        if attempt := self.flying.get(entry.path):
+            if call.idempotent or not self._failing:  # a sibling's failure is no reason to cut an effect short
+                attempt.cut("abandoned")
+        else:
+            self._abandon(entry)
+
+    # For the owner
+
+    def replay(self, accept_changes: bool) -> None:
+        """Catch up with the journal. Raises ReplayMismatch if the program has left out what it had done."""
+        self.loop.run()
+        while self._outcomes and not self.main.done():
+            self._hand_over(heapq.heappop(self._outcomes)[1])
+        unasked = [entry for entry in self.ledger.keys.values() if entry.path not in self._asked]
+        if self.replaying:
+            missing = [
+                each.path for each in unasked if each.attempts and not each.call["idempotent"] and not each.excused
+            ]
+            if (missing or self._misfits) and not accept_changes:
+                raise ReplayMismatch(self._mismatch(missing))
+            if missing:
+                self.owner.record("changes_accepted", None, {"steps": missing})
+            for entry in unasked:
+                if entry.question or entry.until is not None:
+                    self._abandon(entry)
+            for path, identity in self.nested.items():
+                if self.ledger.entries[path].status != "running":
+                    self.owner.record("step_started", path, identity)
+        self.replaying, self._asked = False, set()
+        self.settle_memory()
+
+    def advance(self) -> None:
+        """Hand over live results, and see to new calls, until the flow can only wait."""
+        holds, outcomes = self.holds, self._outcomes
+        if len(self.ledger.writes) > self.memory.absorbed:
+            self.settle_memory()
+        if holds.armed and holds.anywhere and (streaming := [each for each in self.flying.values() if each.held]):
+            holds.reach(["chunk"], streaming[0].call)
+        if self.loop.ready:
+            self.loop.run()
+        while not (self.main.done() or self.error):
+            if self.unrouted:
+                calls, self.unrouted = self.unrouted, []
+                for call in calls:
+                    self._route(call)
+            elif holds.frozen:
+                return
+            elif outcomes:
+                call = outcomes[0][1]
+                if holds.armed and call.live and not call.dropped and holds.around(call, "after"):
+                    return
+                self._hand_over(heapq.heappop(outcomes)[1])
+            elif not self.waits.end_one():
+                return
+
+    def propose(self) -> list[Record]:
+        """The start records of the steps that may begin now."""
+        starts: list[Record] = []
+        ready, holds = self.ready, self.holds
+        if not ready or self.error or self.main.done():
+            return starts
+        now = self.owner.host.now()
+        while ready:
+            call = ready[0]
+            if not call.dropped:
+                if call.kind == "model" and self.ledger.spent:
+                    self.error = LimitExceeded(
+                        f"The run has spent its max_tokens of {self.ledger.created['max_tokens']}. "
+                        "resume() grants as many again."
+                    )
+                    break
+                if holds.armed and holds.around(call, "before"):
+                    break
+                starts.append(("step_started", now, call.entry.path, self.introduce(call)))
+                self.committing.append(call)
+            ready.popleft()
+        return starts
+
+    def committed(self, went_through: bool) -> None:
+        if went_through:
+            self.cleared += self.committing
+        else:
+            self.ready.extendleft(reversed(self.committing))
+        self.committing = []
+
+    def launch(self, stopping: bool) -> None:
+        """Run the bodies whose starts are durable, unless a stop was called for while they were being committed."""
+        calls, self.cleared = self.cleared, []
+        for call in calls:
+            if stopping or call.dropped or self.holds.anywhere:
+                self.owner.record("step_stopped", call.entry.path, {"reason": "withdrawn"})
+                self.unrouted.append(call)
+            else:
+                call.passed = None
+                self.flying[call.entry.path] = Attempt(call, self._context.copy())
+
+    def landed(self, call: Call) -> None:
+        del self.flying[call.entry.path]
+        self.unrouted.append(call)
+        self.owner.kick()
+
+    def thaw(self) -> None:
+        self.holds.thaw()
+        for attempt in self.flying.values():
+            attempt.thaw()
+
+    def ending(self) -> Data:
+        """The data of the record that ends the run, once the flow has returned or raised."""
+        error: BaseException | None = self.error
+        blamed: list[str] = []
+        if error is None and self.main.cancelled():
+            error = InvalidState("The flow let a CancelledError escape. Catch it where a cancelled task is awaited.")
+        elif error is None and (error := self.main.exception()):
+            # Failures that the flow never got to see would only end it again.
+            unseen = (path for path, call in self.open.items() if "error" in call.outcome)
+            blamed = steps_behind(error) + [path for path in unseen if "tool_call" not in self.open[path].identity]
+        if error is None:
+            return {"status": "finished", "output": self.main.result()}
+        failure = describe(error)
+        cause = self.ledger.entries[blamed[0]] if blamed else None
+        where = f" (in step {cause.path})" if cause and cause.call["kind"] not in WAITS else ""
+        traceback = (cause.outcome["error"] if cause and cause.outcome else failure).get("traceback", "")
+        return {"status": "failed", "error": headline(failure) + where, "traceback": traceback, "blamed": blamed}
+
+    def close(self) -> None:
+        self.closed = True
+        self.loop.unwind()
+        if self.main.done() and not self.main.cancelled():
+            self.main.exception()
+
+    def introduce(self, call: Call) -> Data:
+        """The data of the record that starts or proposes a call."""
+        identity = call.identity
+        identity["idempotent"], identity["attempt"] = call.idempotent, call.entry.attempts + 1
+        if "number" not in identity and call.kind not in WAITS:
+            if not call.entry.number:
+                self.numbered += 1
+            identity["number"] = call.entry.number or self.numbered
+        return identity
+
+    def settle_memory(self) -> None:
+        try:
+            for merged in self.memory.settle():
+                self.owner.record("memory_merged", None, merged)
+        except MemoryConflict as conflict:
+            self.error = self.error or conflict
+
+    # Inside
+
+    def _route(self, call: Call) -> None:
+        entry = call.entry
+        if call.dropped:
+            return
+        if entry.outcome is not None:
+            call.live = call.kind not in WAITS
+            heapq.heappush(self._outcomes, (entry.order, call))
+        elif not self.waits.detain(call):
+            self.ready.append(call)
+
+    def _hand_over(self, call: Call) -> None:
+        entry, outcome = call.entry, call.outcome
+        if call.dropped or call.future.done():
+            return
+        self.horizon = max(self.horizon, entry.order)
+        self.loop.now = max(self.loop.now, entry.time - self.owner.created)
+        self._failing = "error" in outcome and call.kind != "deadline"
+        if "error" in outcome:
+            call.future.set_exception(mark(rebuild(outcome["error"]), entry.path))
+        else:
+            try:
+                call.future.set_result(call.codec.load(outcome["output"]))
+            except ValueError as error:
+                if call.kind == "ask":  # answered from a process that had the schema, but not the type's own checks
+                    self.waits.ask(call, "input")
+                    return
+                self._misfits[entry.path] = why = f"the result of step {entry.path} no longer fits its type ({error})"
+                call.future.set_exception(TypeError(f"In run {self.owner.id}, {why}."))
+        del self.open[entry.path]
+        self.loop.run()
+
+    def _abandon(self, entry: Entry) -> None:
+        if entry.outcome is None and entry.status not in ("pending", "abandoned", "running"):
+            kind = "wait_dropped" if entry.call["kind"] in WAITS else "step_stopped"
+            self.owner.record(
+                kind, entry.path, {"reason": "abandoned"} | ({"in_doubt": True} if entry.in_doubt else {})
+            )
+
+    def _mismatch(self, missing: list[str]) -> str:
+        found = list(self._misfits.values())[:3]
+        if missing:
+            more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+            found.append(f"it no longer asks for step {', '.join(missing[:5])}{more}, which it had started")
+        if self.main.done() and not self.main.cancelled() and (error := self.main.exception()):
+            found.append(f"it raised {headline(describe(error))}")
+        elif missing and (new := [call.entry.path for call in self.unrouted if not call.entry.attempts]):
+            found.append(f"it asks for {', '.join(new[:5])} instead")
+        return (
+            f"Program {self.owner.writer.header.program} has changed since run {self.owner.id} stopped: "
+            f"{'; '.join(found)}. Bring back the earlier code, or go on anyway with resume(accept_changes=True)."
+        )

@@ -1,0 +1,115 @@
+"""The private event loop on which a flow's own code runs.
+
+It has a ready queue and journaled timers, and nothing else. So a flow moves only when it is handed a result, and plain
+asyncio combinators replay exactly.
+"""
+
+import asyncio
+import contextvars
+import logging
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from dalsegno.errors import InvalidState
+
+log = logging.getLogger("dalsegno")
+
+SetTimer = Callable[[float, Callable[[], None]], Callable[[], None]]  # (delay, fire) -> cancel
+
+
+class FlowLoop(asyncio.AbstractEventLoop):
+    def __init__(self, set_timer: SetTimer) -> None:
+        self.now = 0.0  # seconds from the run's creation to the last result handed over
+        self.ready: deque[asyncio.Handle] = deque()
+        self._set_timer = set_timer
+        self._timers: dict[int, Callable[[], None]] = {}
+        self._tasks: dict[asyncio.Task[Any], None] = {}
+
+    def run(self) -> None:
+        """Run until idle. Only from a callback of the real loop, since tasks of two loops must not nest."""
+        real, ready = asyncio._get_running_loop(), self.ready
+        asyncio._set_running_loop(self)
+        try:
+            while ready:
+                if not (handle := ready.popleft()).cancelled():
+                    handle._run()
+        finally:
+            asyncio._set_running_loop(real)
+
+    def unwind(self) -> None:
+        """End every task. Each round gets past one more `await` in a `finally` or `except` block."""
+        for _ in range(100):
+            if not self._tasks:
+                return
+            for task in list(self._tasks):
+                task.cancel()
+            self.run()
+
+    def time(self) -> float:
+        return self.now
+
+    def create_future(self) -> asyncio.Future[Any]:
+        return asyncio.Future(loop=self)
+
+    def create_task(self, coro: Any, *, name: str | None = None, context: Any = None, **_: Any) -> asyncio.Task[Any]:
+        task = asyncio.Task(_without_exit(coro), loop=self, name=name, context=context)
+        self._tasks[task] = None
+        task.add_done_callback(lambda _: (self._tasks.pop(task), coro.close()))  # it may have been cancelled unstarted
+        return task
+
+    def call_soon(self, callback: Any, *args: Any, context: contextvars.Context | None = None) -> asyncio.Handle:  # type: ignore[override]
+        self.ready.append(handle := asyncio.Handle(callback, args, self, context))
+        return handle
+
+    def call_later(self, delay: float, callback: Any, *args: Any, context: Any = None) -> asyncio.TimerHandle:  # type: ignore[override]
+        handle = asyncio.TimerHandle(self.now + delay, callback, args, self, context)
+
+        def fire() -> None:
+            if self._timers.pop(id(handle), None):
+                self.ready.append(handle)
+
+        self._timers[id(handle)] = self._set_timer(delay, fire)
+        return handle
+
+    def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> asyncio.TimerHandle:  # type: ignore[override]
+        return self.call_later(when - self.now, callback, *args, context=context)
+
+    def _timer_handle_cancelled(self, handle: asyncio.TimerHandle) -> None:
+        if cancel := self._timers.pop(id(handle), None):
+            cancel()
+
+    def call_exception_handler(self, context: dict[str, Any]) -> None:
+        if "future" not in context:  # a step's failure that nobody awaited is in the journal already
+            log.error("In a flow: %s", context["message"], exc_info=context.get("exception"))
+
+    def get_debug(self) -> bool:
+        return False
+
+    def is_closed(self) -> bool:
+        return False
+
+    def is_running(self) -> bool:
+        return True
+
+
+async def _without_exit(coroutine: Any) -> Any:
+    try:
+        return await coroutine
+    except SystemExit as error:  # asyncio would let it end the real loop, and every run on it
+        raise InvalidState(f"The flow called sys.exit({error.code!r}). Return or raise instead.") from None
+
+
+def _refuse(name: str) -> Callable[..., NoReturn]:
+    def refuse(*args: Any, **options: Any) -> NoReturn:
+        raise InvalidState(
+            f"A flow's own code cannot do I/O or use threads ({name}), because it runs again on every resume. "
+            "Move this into a @ds.step."
+        )
+
+    return refuse
+
+
+for _name, _method in list(vars(asyncio.AbstractEventLoop).items()):
+    if callable(_method) and not _name.startswith("_") and _name not in vars(FlowLoop):
+        setattr(FlowLoop, _name, _refuse(_name))

@@ -1,0 +1,244 @@
+"""All that the kernel offers a program. Flows, agents and chains use nothing else."""
+
+import asyncio
+import copy
+import hashlib
+import json
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from dalsegno.errors import InvalidState, LimitExceeded
+from dalsegno.journal.codec import ANY, Codec
+from dalsegno.journal.failures import describe
+from dalsegno.journal.ledger import Entry
+from dalsegno.journal.records import Data
+from dalsegno.kernel.call import Body, Call, Retry
+from dalsegno.kernel.host import current
+from dalsegno.kernel.memory import Merge, Sees
+
+if TYPE_CHECKING:
+    from dalsegno.kernel.execution import Execution
+
+T = TypeVar("T")
+
+MAX_STEPS = 1_000_000
+MAX_DEPTH = 50
+_CENTURY = 100 * 365 * 86_400.0
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+
+
+def digest(data: Any) -> str:
+    """The part of a key that stands for a call's arguments, given as plain JSON."""
+    return hashlib.blake2b(_canonical(data).encode(), digest_size=8).hexdigest()
+
+
+class Scope:
+    """One call of a program. What it asks for is known by name, `key`, and how often those two have come before."""
+
+    def __init__(self, execution: "Execution", path: str = "", parent: "Scope | None" = None) -> None:
+        self.execution, self.ledger, self.path = execution, execution.ledger, path
+        self.prefix = f"{path}/" if path else ""
+        self.depth: int = parent.depth + 1 if parent else 0
+        self.inside_agent: bool = bool(parent and (parent.inside_agent or parent.path in self.ledger.conversations))
+        self._entered = execution.horizon
+        self._occurrences: dict[tuple[str, str], int] = {}
+        self._numbers: dict[str, int] = {}
+        self._sees: Sees | None = None
+        if parent and (outer := parent._sees):
+            self._sees = lambda order, step: step.startswith(self.prefix) or outer(order, step)
+
+    def step(
+        self,
+        name: str,
+        body: Body,
+        *,
+        key: str = "",
+        kind: str = "step",
+        input: Any = None,
+        codec: Codec = ANY,
+        idempotent: bool = False,
+        timeout: float | None = None,
+        retry: Retry | None = None,
+        approval: Data | None = None,
+        ask_when_cut: bool = False,
+        details: Data | None = None,
+    ) -> Call:
+        """A step, to be awaited. `input` and `details` are plain JSON for its start record.
+
+        `approval`, a question's `prompt` and `schema`, holds it until a person approves `input`.
+        """
+        call = self._call(name, key, kind)
+        call.identity["input"] = input
+        call.body, call.codec, call.idempotent, call.horizon = body, codec, idempotent, self.execution.horizon
+        call.timeout, call.retry, call.sees = timeout, retry, self._sees
+        if approval or ask_when_cut:
+            call.question, call.ask_when_cut = approval, ask_when_cut
+        if details:
+            call.identity |= details
+        return call
+
+    def ask(self, name: str, prompt: str, codec: Codec, *, key: str = "", details: Data | None = None) -> Call:
+        """A question for a person, as a step whose result is the answer."""
+        call = self._call(name, key, "ask")
+        call.identity |= {"input": prompt, **(details or {})}
+        call.codec, call.question = codec, {"prompt": prompt, "schema": codec.schema}
+        return call
+
+    def receive(self) -> Call:
+        return self._call("receive", "", "message")
+
+    def limit(self, name: str, error: LimitExceeded) -> Call:
+        """Fails with `error` when first reached, and passes once the run has been resumed after that."""
+        call = self._call(name, "", "limit")
+        call.error = error
+        return call
+
+    async def within(self, seconds: float, what: str, work: Coroutine[Any, Any, T]) -> T:
+        """Cancel `work` and raise TimeoutError once the run has worked for `seconds` more. A resume starts it anew."""
+        call = self._call("timeout", "", "deadline")
+        call.timeout = min(seconds, _CENTURY)
+        call.error = TimeoutError(f"{what} took longer than its timeout of {seconds:g} s.")
+        task, deadline = asyncio.create_task(work), asyncio.create_task(call.result())
+        try:
+            await asyncio.wait((task, deadline), return_when=asyncio.FIRST_COMPLETED)
+            if not task.done():
+                await deadline
+            return task.result()
+        finally:
+            task.cancel()
+            deadline.cancel()
+            await asyncio.wait((task, deadline))
+
+    def nest(
+        self,
+        name: str,
+        body: Callable[["Scope"], Coroutine[Any, Any, Any]],
+        *,
+        key: str = "",
+        kind: str = "flow",
+        input: Any = None,
+        codec: Codec = ANY,
+        timeout: float | None = None,
+        details: Data | None = None,
+    ) -> Coroutine[Any, Any, Any]:
+        """Run flow code in a scope of its own, which the ledger shows as a step with steps inside."""
+        if self.depth >= MAX_DEPTH:
+            raise LimitExceeded(
+                f"Programs are nested over {MAX_DEPTH} deep at {name}. Use a loop instead of recursion."
+            )
+        call = self._call(name, key, kind)
+        call.identity |= {"input": input, "nested": True, **(details or {})}
+        call.codec, call.timeout = codec, timeout
+        return Scope(self.execution, call.entry.path, self)._enter(call, body)
+
+    def note(self, key: str, kind: str, data: Data, step: str | None = None) -> None:
+        """Add a record about this scope, or one of its steps, unless an earlier pass added the one with this key."""
+        path = self.prefix + step if step else self.path or None
+        if (path, key) not in self.ledger.notes and not self.execution.closed:
+            self.execution.owner.record(kind, path, data | {"note": key})
+
+    def hear(self, key: str) -> bool:
+        """Add any unread messages to this scope's conversation, and say, the same on every pass, if there were any."""
+        path = self.path or None
+        if (path, f"{key}:none") in self.ledger.notes:
+            return False
+        if self.ledger.unread and not self.execution.waits.receiving:
+            self.note(key, "messages_read", {"numbers": list(self.ledger.unread)})
+        heard = (path, key) in self.ledger.notes
+        if path and not heard:  # the outermost program needn't: if it hears nothing, the run ends
+            self.note(f"{key}:none", "messages_read", {"numbers": []})
+        return heard
+
+    def merging(self, merges: Mapping[str, Merge]) -> None:
+        for key, merge in merges.items():
+            self.execution.memory.merges.setdefault(key, merge)
+
+    def seeing(self, is_ancestor: Callable[[str], bool]) -> "Scope":
+        """This scope, for a call that sees in memory only what was there on entry and what the named steps wrote."""
+
+        def sees(order: int, step: str) -> bool:
+            if step.startswith(self.prefix):
+                return is_ancestor(step[len(self.prefix) :].partition("/")[0].partition("#")[0])
+            return order <= self._entered and (self._sees is None or self._sees(order, step))
+
+        narrowed = copy.copy(self)
+        narrowed._sees = sees
+        return narrowed
+
+    async def safe_point(self, tag: str) -> bool:
+        execution = self.execution
+        if execution.replaying or execution.closed or not execution.holds.reach([tag], None):
+            return False
+        await execution.holds.thawed()
+        return True
+
+    @staticmethod
+    def set_timer(delay: float, fire: Callable[[], None]) -> Callable[[], None]:
+        scope = in_flow("A timer")
+        delay = round(min(max(delay, 0), _CENTURY), 6)
+        call = scope._call("sleep", f"{delay:.6f}", "timer")
+        call.timeout = delay
+        scope.execution.ask(call).add_done_callback(lambda _: fire())
+        return lambda: scope.execution.drop(call)
+
+    def _call(self, name: str, key: str, kind: str) -> Call:
+        occurrence = self._occurrences[name, key] = self._occurrences.get((name, key), 0) + 1
+        key = f"{key}:{occurrence}"
+        entry = self.ledger.keys.get((self.path, name, key)) or self._new_entry(name)
+        return Call(self.execution, entry, {"name": name, "kind": kind, "key": key})
+
+    def _new_entry(self, name: str) -> Entry:
+        entries = self.ledger.entries
+        if len(entries) >= MAX_STEPS:
+            self.execution.error = LimitExceeded(f"The run has reached {MAX_STEPS:,} steps. Split its work among runs.")
+        stem = self.prefix + name.replace("/", "_").replace("#", "_")
+        while True:
+            number = self._numbers[stem] = self._numbers.get(stem, 0) + 1
+            entry = self.ledger.entry(f"{stem}#{number}" if number > 1 else stem)
+            if "key" not in entry.call:
+                return entry
+
+    async def _enter(self, call: Call, body: Callable[["Scope"], Coroutine[Any, Any, Any]]) -> Any:
+        execution, entry = self.execution, call.entry
+
+        def record(kind: str, data: Data) -> None:
+            if not execution.closed:
+                execution.owner.record(kind, self.path, data)
+
+        identity = execution.nested[self.path] = execution.introduce(call)
+        if not entry.attempts or not (execution.replaying or entry.status in ("running", "finished")):
+            record("step_started", identity)
+        outside = current.set(self)
+        try:
+            work: Awaitable[Any] = (
+                body(self) if call.timeout is None else self.within(call.timeout, f"Step {self.path}", body(self))
+            )
+            output = call.codec.dump(await work, f"The result of {self.path}")
+        except Exception as error:
+            if entry.status != "failed":
+                record("step_failed", {"error": describe(error)})
+            raise
+        except asyncio.CancelledError:
+            if entry.status == "running":
+                record("step_stopped", {"reason": "abandoned"})
+            raise
+        finally:
+            del execution.nested[self.path]
+            if not execution.closed:
+                current.reset(outside)
+        if entry.status != "finished":
+            record("step_finished", {"output": output})
+        return call.codec.load(output)
+
+
+def in_flow(what: str) -> Scope:
+    """The scope of the flow code that is running. Raises if it is a step's code, or no run's."""
+    place = current.get()
+    if isinstance(place, Scope):
+        return place
+    if place is None:
+        raise InvalidState(f"{what} works only inside a flow. Put @ds.flow on the function, and start or execute it.")
+    raise InvalidState(
+        f"{what} belongs in a flow, and {place.path} is a step, which is one unit that cannot wait or nest. "
+        "Make that step or tool a flow: put @ds.flow on it, and move its own I/O into steps."
+    )

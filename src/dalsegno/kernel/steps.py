@@ -1,0 +1,132 @@
+"""`@step`, `ask` and `receive`: what a flow's author writes."""
+
+import functools
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from copy import copy, deepcopy
+from typing import Any, Generic, ParamSpec, Protocol, TypeVar, overload
+
+from dalsegno.journal.codec import Codec, declared
+from dalsegno.journal.records import Data
+from dalsegno.journal.values import SCALARS, clean, plain
+from dalsegno.kernel.attempt import Attempt
+from dalsegno.kernel.call import Call, backing_off
+from dalsegno.kernel.host import current
+from dalsegno.kernel.scope import Scope, digest, in_flow
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Step(Generic[P, R]):
+    """A function whose calls from a flow are recorded. Anywhere else it is the plain function."""
+
+    def __init__(self, function: Callable[P, Any], idempotent: bool, retries: int, timeout: float | None) -> None:
+        if not callable(function) or inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(f"A step is a function that returns its result, not {function!r}. Give options by name.")
+        if type(retries) is not int or retries < 0:
+            raise ValueError(f"retries must be a whole number, 0 or more, not {retries!r}.")
+        if timeout is not None and not timeout > 0:
+            raise ValueError(f"timeout must be seconds above 0, or None for no limit, not {timeout!r}.")
+        functools.update_wrapper(self, function, updated=())
+        named = function.func if isinstance(function, functools.partial) else function
+        self.name: str = getattr(named, "__name__", type(named).__name__)
+        self.idempotent, self.retries, self.timeout = idempotent, retries, timeout
+        self._bind(function)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, R]:
+        if type(scope := current.get()) is Scope:
+            return self.call(scope, args, kwargs).result()
+        return self.function(*args, **kwargs)  # type: ignore[no-any-return]
+
+    def __get__(self, instance: object, owner: type | None = None) -> "Step[..., R]":
+        """As a method, `self` is not one of the arguments that are recorded."""
+        if instance is None or not inspect.isfunction(self.function):
+            return self
+        bound = copy(self)
+        bound._bind(self.function.__get__(instance, owner))
+        return bound
+
+    @functools.cached_property
+    def codec(self) -> Codec:
+        return Codec(declared(self.function, "return")).prepare(f"The result of step {self.name}")
+
+    def call(self, scope: Scope, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+        given = self.by_name(args, kwargs)
+        arguments = plain(given, f"An argument of step {self.name}")
+        if not SCALARS.issuperset(map(type, given.values())):
+            args, kwargs = deepcopy(
+                (args, kwargs)
+            )  # a replay doesn't run the body, so it must not change the flow's values
+        return scope.step(
+            self.name,
+            lambda attempt: self.invoke(attempt, args, kwargs),
+            key=digest(arguments),
+            input=arguments,
+            codec=self.codec,
+            idempotent=self.idempotent,
+            timeout=self.timeout,
+            retry=backing_off(self.retries),
+        )
+
+    def by_name(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Data:
+        if not kwargs and self._positional is not None and len(args) == len(self._positional):
+            return dict(zip(self._positional, args, strict=True))
+        try:
+            return dict(self.signature.bind(*args, **kwargs).arguments)
+        except TypeError as error:
+            raise TypeError(f"{self.name}(): {error}") from None
+
+    def invoke(self, attempt: Attempt, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Awaitable[Any]:
+        if self.retries:
+            args, kwargs = deepcopy((args, kwargs))  # each attempt gets them as they were
+        if self._is_async:
+            return self.function(*args, **kwargs)  # type: ignore[no-any-return]
+        return attempt.in_thread(lambda: self.function(*args, **kwargs))
+
+    def _bind(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.signature = inspect.signature(function)
+        self._is_async = inspect.iscoroutinefunction(function)
+        simple = all(each.kind <= each.POSITIONAL_OR_KEYWORD for each in self.signature.parameters.values())
+        self._positional = tuple(self.signature.parameters) if simple else None
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, function: Callable[P, Coroutine[Any, Any, R]], /) -> Step[P, R]: ...
+    @overload
+    def __call__(self, function: Callable[P, R], /) -> Step[P, R]: ...
+
+
+@overload
+def step(function: Callable[P, Coroutine[Any, Any, R]], /) -> Step[P, R]: ...
+@overload
+def step(function: Callable[P, R], /) -> Step[P, R]: ...
+@overload
+def step(*, idempotent: bool = False, retries: int = 0, timeout: float | None = None) -> _Decorator: ...
+def step(function: Any = None, /, *, idempotent: bool = False, retries: int = 0, timeout: float | None = None) -> Any:
+    """Make a function a step: once a call from a flow has finished, it is never repeated.
+
+    One that is cut off runs again by itself only if it is `idempotent`. A sync function runs in a thread.
+    """
+    if function is None:
+        return lambda function: Step(function, idempotent, retries, timeout)
+    return Step(function, idempotent, retries, timeout)
+
+
+@overload
+def ask(prompt: str, answer: type[R]) -> Coroutine[Any, Any, R]: ...
+@overload
+def ask(prompt: str, answer: Any = Any) -> Coroutine[Any, Any, Any]: ...
+def ask(prompt: str, answer: Any = Any) -> Coroutine[Any, Any, Any]:
+    """Ask a person, and wait for as long as it takes for an answer of the given type."""
+    scope = in_flow("ds.ask()")
+    if not isinstance(prompt, str):
+        raise TypeError(f"ds.ask() takes the prompt as text, not a {type(prompt).__name__}.")
+    return scope.ask("ask", clean(prompt), Codec(answer).prepare("The answer"), key=digest(prompt)).result()
+
+
+def receive() -> Coroutine[Any, Any, Any]:
+    """Wait for the next message that is sent to the run, as plain JSON."""
+    return in_flow("ds.receive()").receive().result()

@@ -1,0 +1,103 @@
+"""A model call as a step: swapped by `models=`, streamed, counted, and retried on passing faults."""
+
+import random
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from dalsegno.errors import ModelError
+from dalsegno.journal.codec import ANY, Codec
+from dalsegno.journal.records import Data
+from dalsegno.kernel.attempt import Attempt
+from dalsegno.kernel.call import Call, Retry, backing_off
+from dalsegno.kernel.host import Host
+from dalsegno.kernel.scope import Scope
+from dalsegno.models.names import model as named
+from dalsegno.models.protocol import Model, Reply, Request
+
+RETRIES = 5
+_by_name: WeakKeyDictionary[Host, dict[str, Model]] = WeakKeyDictionary()  # one client for each runtime
+
+
+def check_model(model: object) -> None:
+    """Raise now for what could never be a model. A name is checked when called, since `models=` may swap it."""
+    if not isinstance(model, str) and not (hasattr(model, "stream") and hasattr(model, "name")):
+        raise TypeError(f'model must be a name such as "openai:gpt-5-mini", or a Model, not {type(model).__name__}.')
+
+
+def model_step(
+    scope: Scope,
+    name: str,
+    model: str | Model,
+    body: Callable[[Attempt, Model], Awaitable[Any]],
+    *,
+    key: str = "",
+    input: Any = None,
+    codec: Codec = ANY,
+    timeout: float | None = None,
+    retries: int = 0,
+    details: Data | None = None,
+) -> Call:
+    """A step whose `body` makes calls with `reply_to`. Passing faults are retried, and other errors `retries` times."""
+    host = scope.execution.owner.host
+    chosen = host.models.get(_name(model)) or host.models.get("*") or model
+    return scope.step(
+        name,
+        lambda attempt: body(attempt, _ready(host, chosen)),
+        key=key,
+        kind="model",
+        input=input,
+        codec=codec,
+        idempotent=True,
+        timeout=timeout,
+        retry=_policy(backing_off(retries)),
+        details={"model": _name(chosen), **(details or {})},
+    )
+
+
+async def reply_to(attempt: Attempt, model: Model, request: Request, *, aloud: bool = True) -> Reply:
+    """One streamed call. Raises ModelError if the reply was refused or cut at the token limit."""
+    reply, stream = None, model.stream(request)
+    try:
+        async for item in stream:
+            if isinstance(item, Reply):
+                reply = item
+            elif aloud:
+                attempt.say(item) if isinstance(item, str) else attempt.think(item.text)
+    finally:
+        if isinstance(stream, AsyncGenerator):
+            await stream.aclose()
+    if reply is None:
+        raise ModelError(f"{model.name} ended its stream without a Reply.")
+    before = attempt.extra.get("usage") or {"input_tokens": 0, "output_tokens": 0}
+    attempt.extra["usage"] = {name: count + getattr(reply.usage, name) for name, count in before.items()}
+    if reply.finish == "length":
+        raise ModelError(f"{model.name} was cut off at its limit of output tokens. Raise that in settings, and resume.")
+    if reply.finish == "refusal":
+        said = f": {reply.message.text[:500]}" if reply.message.text else "."
+        raise ModelError(f"{model.name} refused to answer{said} Change the request with edit(), and resume.")
+    return reply
+
+
+def _name(model: str | Model) -> str:
+    return model if isinstance(model, str) else model.name
+
+
+def _ready(host: Host, model: str | Model) -> Model:
+    if isinstance(model, str):
+        known = _by_name.setdefault(host, {})
+        model = known.get(model) or known.setdefault(model, named(model))
+    if hasattr(model, "aclose"):
+        host.use(model)  # type: ignore[arg-type]
+    return model
+
+
+def _policy(otherwise: Retry | None) -> Retry:
+    def retry(error: Exception, failures: int) -> float | None:
+        if isinstance(error, ModelError) and error.passing and failures < RETRIES:
+            return (
+                error.retry_after if error.retry_after is not None else 0.25 * 2**failures * random.uniform(0.75, 1.25)
+            )
+        return otherwise(error, failures) if otherwise else None
+
+    return retry

@@ -1,0 +1,57 @@
+"""New runs made from records: a start, a restored snapshot and a fork."""
+
+import secrets
+from difflib import get_close_matches
+
+from pydantic_core import to_json
+
+from dalsegno.journal.ledger import Ledger
+from dalsegno.journal.records import Header, Page, Record, pack
+from dalsegno.journal.status import ENDED, Status
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+def as_run(run_id: str, records: list[Record], now: float) -> tuple[Header, Page]:
+    ledger = Ledger(records)
+    created = ledger.created
+    fixed = run_id, created["program"], created["session"], created["priority"], to_json(created["metadata"])
+    header = Header(*fixed, records[0][1], now, 0, Status.QUEUED)
+    return ledger.restate(header, len(records), now), pack(len(records), map(to_json, records))
+
+
+def stopped(records: list[Record]) -> list[Record]:
+    """A snapshot's records, as a run that nothing continues until somebody asks."""
+    status = Ledger(records).status
+    return records if status in ENDED or status in (Status.PAUSED, Status.WAITING) else _paused(records)
+
+
+def forked(run_id: str, records: list[Record], before: str | None) -> list[Record]:
+    """A run's records up to a step's start, as another run with its own idempotency keys and no session."""
+    if before is not None:
+        starts = [(index, step) for index, (kind, _, step, _) in enumerate(records) if kind in _STARTS and step]
+        cut = next((index for index, step in starts if step == before), None)
+        if cut is None:
+            near = "".join(
+                f" Did you mean {path!r}?" for path in get_close_matches(before, {step for _, step in starts}, 1)
+            )
+            raise ValueError(f"Run {run_id} has not started a step {before!r}.{near} state.steps has the paths.")
+        # Steps that started in the same commit had not begun either.
+        while records[cut - 1][0] == "step_started" and records[cut - 1][1] == records[cut][1]:
+            cut -= 1
+        records = records[:cut]
+    kind, time, _, created = records[0]
+    first: Record = kind, time, None, created | {"seed": secrets.token_hex(16), "session": None, "forked_from": run_id}
+    return _paused([first, *records[1:]])
+
+
+_STARTS = ("step_proposed", "step_started")
+
+
+def _paused(records: list[Record]) -> list[Record]:
+    """A step in flight is cut off as by a crash: the original run may yet finish it."""
+    last = records[-1][1]
+    cut_off: list[Record] = [("step_stopped", last, path, data) for path, data in Ledger(records).cut_off()]
+    return [*records, *cut_off, ("run_status", last, None, {"status": "paused"})]

@@ -1,0 +1,360 @@
+"""A runtime's work on its own loop: the runs that it owns, and getting each command to a run's owner."""
+
+import asyncio
+import contextvars
+import logging
+import secrets
+import time
+import weakref
+from collections import Counter
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pydantic_core import to_json
+
+from dalsegno.errors import DalsegnoError, InvalidState, ReplayMismatch, StoreError
+from dalsegno.journal.conversation import Conversation
+from dalsegno.journal.failures import rebuild
+from dalsegno.journal.records import Data, Event, Header, Page, events, moment, numbered
+from dalsegno.journal.status import ENDED
+from dalsegno.kernel.host import Closable
+from dalsegno.kernel.owner import Owner
+from dalsegno.runtime import sessions
+from dalsegno.runtime.following import Followers, Watch
+from dalsegno.runtime.listeners import Listener, Listeners
+from dalsegno.runtime.scheduler import Scheduler
+from dalsegno.stores.protocol import Claim, Commit, Connection, OwnershipLost, Store, Stored
+
+if TYPE_CHECKING:
+    from dalsegno.runtime.calls import Calls
+    from dalsegno.runtime.program import Program
+
+T = TypeVar("T")
+log = logging.getLogger("dalsegno")
+
+_POLL = 0.25  # for what no store announces: a dead owner, and the passing of time
+# Runtimes on one loop share a model's client for that loop, so the last of them closes it.
+_users: Counter[tuple[int, int]] = Counter()
+
+
+class Engine:
+    store: Connection
+    calls: "Calls"
+
+    def __init__(
+        self,
+        programs: Mapping[str, "Program[Any, Any]"],
+        listeners: Sequence[Listener],
+        deps: Any,
+        models: Mapping[str, Any],
+        max_running: int | None,
+        worker: bool,
+        handle: Callable[[str], Any],
+    ) -> None:
+        self.loop = asyncio.get_running_loop()
+        self.programs, self.deps, self.models, self.handle = programs, deps, models, handle
+        self.owners: dict[str, Owner] = {}
+        self.expecting: dict[str, int] = {}
+        self.followers: weakref.WeakValueDictionary[str, Followers] = weakref.WeakValueDictionary()
+        self.scheduler, self.listeners = Scheduler(self, max_running, worker), Listeners(self, listeners)
+        self.skew = 0.0  # what testing.advance() has added to the clock
+        self.closed = False
+        self.tasks: set[asyncio.Task[Any]] = set()
+        self._last_seq: dict[str, asyncio.Future[int]] = {}
+        self._giving_up: dict[str, asyncio.Task[None]] = {}
+        self._cut: set[asyncio.Task[None]] = set()
+        self._resources: dict[int, Closable] = {}
+        self._watched: set[str] = set()
+        self._changed = asyncio.Event()
+        self._closing: asyncio.Task[None] | None = None
+
+    async def open(self, store: Store) -> None:
+        self.store = await store.connect(self.changed)
+        self._poller = self.loop.create_task(self._poll(), context=contextvars.Context())
+
+    async def close(self, timeout: float | None) -> None:
+        """Give steps in flight `timeout` seconds. With None, stop as a dying process would: nothing more is stored."""
+        if self._closing is None:
+            self._closing = self.loop.create_task(self._close(timeout))
+        await self._closing
+
+    async def _close(self, timeout: float | None) -> None:
+        self.scheduler.stop()
+        try:
+            if timeout is not None:
+                await self._drain(timeout)
+        finally:
+            self.closed = True
+            owners = list(self.owners.values())
+            for owner in owners:
+                self._cut.update(
+                    owner.cut_off(InvalidState(f"The runtime closed while it was driving run {owner.id}."))
+                )
+            await _wait([owner.gone for owner in owners], None)
+            await self._shut_down()
+
+    async def _drain(self, timeout: float) -> None:
+        deadline = self.loop.time() + timeout
+        await _wait(list(self.calls.applying), timeout or 5)
+        for owner in self.owners.values():
+            owner.leave()
+        while (busy := [*self.calls.applying, *self._owned()]) and self.loop.time() < deadline:
+            await _wait(busy, deadline - self.loop.time())
+        for owner in self.owners.values():
+            self._cut.update(owner.cut_off())
+        await _wait([*self._owned(), *self._giving_up.values()], 5)
+        await self.listeners.drain()
+
+    def _owned(self) -> list[asyncio.Future[None]]:
+        return [owner.gone for owner in self.owners.values()]
+
+    async def _shut_down(self) -> None:
+        self._poller.cancel()
+        for group in list(self.followers.values()):
+            for follower in list(group.watches):
+                follower.wake()
+        await _wait([task for task in self.tasks if task not in self._giving_up.values()], 1)
+        for task in self.tasks:
+            task.cancel()
+        await _wait([self._poller, *self.tasks, *self._cut], 1)
+        await self.listeners.drain()
+        for key, resource in self._resources.items():
+            _users[id(self.loop), key] -= 1
+            if not _users[id(self.loop), key]:
+                del _users[id(self.loop), key]
+                with suppress(Exception):
+                    await resource.aclose()
+        await self.store.close()
+
+    def background(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        self.tasks.add(task := self.loop.create_task(work))
+        task.add_done_callback(self.tasks.discard)
+        return task
+
+    def changed(self) -> None:
+        """From any thread: the store may have news."""
+        if not self._changed.is_set() and not self.closed:
+            with suppress(RuntimeError):
+                self.loop.call_soon_threadsafe(self._changed.set)
+
+    # Commands. The caller holds the run's turn.
+
+    async def create(self, header: Header, page: Page) -> bool:
+        """Store a new run, and drive or queue it. False if its id is taken."""
+        owned = self.scheduler.admit(header)
+        try:
+            created = await self.store.create(header._replace(owned=owned), page)
+        except BaseException:
+            self.scheduler.vacate(header.id)
+            raise
+        if created and owned:
+            await self._own(Claim(1, Stored(header, [page], ()), ()), 0).command({"verb": "take"})
+        elif created:
+            self.listeners.attend(header.id, 0, _done(self.loop, header.seq))
+            self.outdate(header.id)
+            self.scheduler.left(header)
+        elif owned and header.id not in self.owners:
+            self.scheduler.vacate(header.id)
+        return created
+
+    async def command(self, run_id: str, command: Data, arrived: Callable[[], None]) -> int:
+        """Have the run's owner obey, becoming it if there is none. Gives a record's number from before it did."""
+        while True:
+            if owner := await self._owner(run_id):
+                seq, reply = owner.writer.header.seq, owner.command(command)
+                arrived()
+                await reply
+                return seq
+            ticket, watch = secrets.token_hex(8), Watch(self, run_id)
+            seq = (await watch.refresh()).header.seq
+            if await self.store.post(run_id, to_json(command | {"ticket": ticket})):
+                arrived()
+                await self._verdict(watch, ticket, seq)
+                return seq
+
+    async def take(self, run_id: str) -> None:
+        """Drive a run if it is due and nobody else does."""
+        async with self.calls.line(run_id).turn:
+            await self.take_in_turn(run_id)
+
+    async def take_in_turn(self, run_id: str) -> None:
+        if not self.scheduler.stopped and (owner := await self._owner(run_id)):
+            await owner.command({"verb": "take"})
+
+    async def _owner(self, run_id: str) -> Owner | None:
+        """The run's owner here, which takes a command if given one at once. None if it has one elsewhere."""
+        while (owner := self.owners.get(run_id)) and owner.releasing:
+            await asyncio.shield(owner.gone)
+        if owner:
+            return owner
+        if giving_up := self._giving_up.pop(run_id, None):
+            giving_up.cancel()
+        if (claim := await self.store.claim(run_id)) is None:
+            return None
+        try:
+            return self._own(claim, claim.run.header.seq)
+        except StoreError:
+            await self.store.commit(Commit(claim.run.header, claim.epoch, obeyed=None, release=True, restated=False))
+            raise
+
+    def _own(self, claim: Claim, after: int) -> Owner:
+        header = claim.run.header
+        program = None if self.scheduler.stopped else self.programs.get(header.program)
+        owner = self.owners[header.id] = Owner(self, claim, program.main if program else None)
+        self._last_seq[header.id] = last = self.loop.create_future()
+        self.listeners.attend(header.id, after, last)
+        if after == 0:
+            self.committed(owner, claim.run.pages[0], False)
+        return owner
+
+    async def _verdict(self, watch: Watch, ticket: str, after: int) -> None:
+        """Wait for the owner elsewhere to obey a posted command. If it dies first, its inbox is obeyed here."""
+        while True:
+            run = await watch.changed()
+            for _, (kind, _, _, data) in numbered(page for page in run.pages if page.seq > after):
+                if kind == "command_handled" and data["id"] == ticket:
+                    if "error" in data:
+                        raise rebuild(data["error"])
+                    return
+            after = run.header.seq
+            if not run.header.owned and (owner := await self._owner(watch.run_id)):
+                await owner.command({"verb": "nothing"})
+                watch.stale = True
+
+    # For the kernel
+
+    def now(self) -> float:
+        return time.time() + self.skew
+
+    def use(self, resource: Closable) -> None:
+        if id(resource) not in self._resources:
+            self._resources[id(resource)] = resource
+            _users[id(self.loop), id(resource)] += 1
+
+    async def earlier_turns(self, created: Data, agent: str) -> list[Conversation]:
+        if not (earlier := created.get("earlier")):
+            return []
+        return await sessions.conversations(
+            self.store, earlier["session"], earlier["until"], sessions.agent_name(agent)
+        )
+
+    def committed(self, owner: Owner, page: Page | None, restated: bool) -> None:
+        if group := self.followers.get(owner.id):
+            for feed in list(group.feeds) if page and group.feeds else ():
+                feed.push(events(owner.id, [page] if page else ()))
+            for follower in list(group.watches) if restated else ():
+                follower.outdate()
+
+    def streamed(self, owner: Owner, kind: str, step: str, data: Data) -> None:
+        if (group := self.followers.get(owner.id)) and group.feeds:
+            event = Event(owner.writer.header.seq, owner.id, kind, step, data | {"live": True}, moment(self.now()))
+            for feed in group.feeds:
+                feed.push((event,))
+
+    def speaking(self, run_id: str) -> Iterator[Event]:
+        """All the text so far of the model calls that are in flight here."""
+        owner = self.owners.get(run_id)
+        for step, attempt in owner.execution.flying.items() if owner and owner.execution else ():
+            if owner and attempt.chunks:
+                data = {"text": "".join(attempt.chunks), "attempt": attempt.number, "offset": 0, "live": True}
+                yield Event(owner.writer.header.seq, run_id, "text", step, data, moment(self.now()))
+
+    def restated(self, owner: Owner) -> None:
+        self.scheduler.noticed(owner)
+
+    def released(self, owner: Owner, error: Exception | None) -> None:
+        header = owner.writer.header
+        del self.owners[owner.id]
+        self._last_seq.pop(owner.id).set_result(header.seq)
+        if header.status in ENDED:
+            self.listeners.of_run.pop(owner.id, None)
+        if error is None and owner.main:
+            self.scheduler.left(header)
+        elif error is None or isinstance(error, ReplayMismatch | OwnershipLost):
+            self.scheduler.vacate(owner.id)
+        else:
+            self.scheduler.shun(owner.id)
+        if error and not self.closed:
+            self._cut = {task for task in (*self._cut, *owner.cut_off()) if not task.done()}
+            self._giving_up[owner.id] = self.background(self._give_up(owner))
+            if not isinstance(error, ReplayMismatch):
+                log.error("Run %s is left as it was last stored: %s", owner.id, error)
+        self.outdate(owner.id, None if isinstance(error, ReplayMismatch | OwnershipLost) else error)
+
+    async def _give_up(self, owner: Owner) -> None:
+        """Let go of a run without writing anything else, as soon as the store allows."""
+        while True:
+            try:
+                commit = Commit(owner.writer.header, owner.writer.epoch, obeyed=None, release=True, restated=False)
+                await self.store.commit(commit)
+                break
+            except OwnershipLost:
+                break
+            except StoreError:
+                await asyncio.sleep(1)
+        del self._giving_up[owner.id]
+        self.outdate(owner.id)
+
+    async def settled(self, run_id: str) -> None:
+        """Wait until the store shows all that this runtime has done to a run."""
+        if (owner := self.owners.get(run_id)) and owner.releasing:
+            await asyncio.shield(owner.gone)
+        if giving_up := self._giving_up.get(run_id):
+            await _wait([giving_up], 1)
+
+    def outdate(self, run_id: str, error: Exception | None = None) -> None:
+        if group := self.followers.get(run_id):
+            for follower in list(group.watches):
+                follower.outdate(error)
+
+    # Hearing of other processes
+
+    def watch(self, run_id: str) -> None:
+        if run_id not in self._watched and run_id not in self.owners:
+            self._watched.add(run_id)
+            self.store.watch(run_id, True)
+
+    async def _poll(self) -> None:
+        failing = False
+        while True:
+            try:
+                await self._look()
+                failing = False
+            except DalsegnoError as error:
+                if not failing:
+                    log.warning("%s Trying again.", error)
+                failing = True
+            await asyncio.sleep(0.004)
+            alarm = self.loop.call_later(_POLL, self._changed.set)
+            try:
+                await self._changed.wait()
+            finally:
+                alarm.cancel()
+            self._changed.clear()
+
+    async def _look(self) -> None:
+        for run_id in await self.store.commanded() if self.owners else ():
+            if owner := self.owners.get(run_id):
+                owner.look_in_inbox()
+        for run_id in [run_id for run_id in self._watched if run_id not in self.followers]:
+            self._watched.remove(run_id)
+            self.store.watch(run_id, False)
+        if elsewhere := [run_id for run_id in self.followers if run_id not in self.owners]:
+            headers = {header.id: header for header in await self.store.headers(elsewhere)}
+            for run_id in elsewhere:
+                for follower in list(group.watches) if (group := self.followers.get(run_id)) else ():
+                    if follower.header and follower.header != headers.get(run_id):
+                        follower.outdate()
+        await self.scheduler.poll()
+
+
+async def _wait(futures: Sequence[asyncio.Future[Any]], timeout: float | None) -> None:
+    if futures:
+        await asyncio.wait(futures, timeout=timeout)
+
+
+def _done(loop: asyncio.AbstractEventLoop, result: T) -> asyncio.Future[T]:
+    future: asyncio.Future[T] = loop.create_future()
+    future.set_result(result)
+    return future

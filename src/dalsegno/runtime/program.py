@@ -1,0 +1,158 @@
+"""What agents, chains and flows have in common."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Coroutine, Mapping
+from typing import Any, Generic, TypeVar
+
+from dalsegno.journal.codec import ANY, Codec
+from dalsegno.journal.records import Data, Event
+from dalsegno.journal.snapshot import Snapshot
+from dalsegno.journal.state import RunState
+from dalsegno.kernel.host import current
+from dalsegno.kernel.memory import Merge
+from dalsegno.kernel.scope import Scope, digest, in_flow
+from dalsegno.runtime import options as checked
+from dalsegno.runtime.run import Run
+from dalsegno.runtime.runtime import Runtime
+
+Input = TypeVar("Input")
+Output = TypeVar("Output")
+
+
+class Program(ABC, Generic[Input, Output]):
+    """A definition with no state: one object serves any number of runs."""
+
+    kind: str
+    target: str | None = None  # where the command line loaded it from, for a later `dalsegno resume`
+
+    def __init__(self, name: str, description: str = "", merge: Mapping[str, Merge] | None = None) -> None:
+        self.name = checked.name(name, "A program's name")
+        self.description = description
+        self.merge = dict(merge or {})
+        if not all(map(callable, self.merge.values())):
+            raise TypeError("merge must give each memory key a function of (base, earlier, later).")
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {self.name}>"
+
+    @abstractmethod
+    async def perform(self, scope: Scope, input: Input) -> Output:
+        """The program as flow code: it runs again on every replay, and does all its work through `scope`."""
+
+    @property
+    def input_codec(self) -> Codec:
+        return ANY
+
+    @property
+    def output_codec(self) -> Codec:
+        return ANY
+
+    def dump_input(self, input: Any) -> Any:
+        """The input as plain JSON. Raises TypeError if the program doesn't take it."""
+        return self.input_codec.dump(input, f"The input of {self.name}")
+
+    async def main(self, scope: Scope) -> Any:
+        """As a run's own program: from the recorded input to the output as plain JSON."""
+        output = await self._enter(scope, scope.ledger.created["input"])
+        return self.output_codec.dump(output, f"The output of {self.name}")
+
+    def nest(
+        self,
+        scope: Scope,
+        input: Any,
+        *,
+        name: str | None = None,
+        key: str | None = None,
+        timeout: float | None = None,
+        details: Data | None = None,
+    ) -> Coroutine[Any, Any, Output]:
+        """As part of another program's run."""
+        data = self.dump_input(input)
+        return scope.nest(
+            name or self.name,
+            lambda inner: self._enter(inner, data),
+            key=digest(data) if key is None else key,
+            kind=self.kind,
+            input=data,
+            codec=self.output_codec,
+            timeout=timeout,
+            details=details,
+        )
+
+    def __call__(self, input: Input | None = None) -> Coroutine[Any, Any, Output]:
+        """In a flow, nest the program and give its output. Outside any run, execute it in memory."""
+        if current.get() is not None:
+            return self.nest(in_flow(f"Calling {self.name}"), input)
+
+        async def alone() -> Output:
+            return (await self.execute_async(input)).output
+
+        return alone()
+
+    def execute(
+        self, input: Input | None = None, *, resume_from: Snapshot | None = None, **options: Any
+    ) -> RunState[Output]:
+        """Run it in a runtime of its own until result() would return. Takes start()'s options, store, deps, models."""
+        with self._runtime(options) as runtime:
+            run = self._begin(runtime, input, resume_from, options)
+            try:
+                return run.result().wait()
+            except KeyboardInterrupt as interrupt:
+                _pause(run, interrupt)
+                raise
+
+    async def execute_async(
+        self, input: Input | None = None, *, resume_from: Snapshot | None = None, **options: Any
+    ) -> RunState[Output]:
+        """execute() on the caller's event loop."""
+        async with self._runtime(options) as runtime:
+            run = self._begin(runtime, input, resume_from, options)
+            try:
+                return await run.result()
+            except asyncio.CancelledError as cancelled:
+                _pause(run, cancelled)
+                raise
+
+    async def stream_async(
+        self, input: Input | None = None, *, resume_from: Snapshot | None = None, **options: Any
+    ) -> AsyncIterator[Event]:
+        """execute_async(), giving the run's events as they come. Closing the stream early pauses the run."""
+        async with self._runtime(options) as runtime:
+            run = self._begin(runtime, input, resume_from, options)
+            try:
+                async for event in run.events(len(resume_from._records) if resume_from else 0):
+                    yield event
+            except (GeneratorExit, asyncio.CancelledError) as stop:
+                _pause(run, stop)
+                raise
+
+    async def _enter(self, scope: Scope, data: Any) -> Output:
+        scope.merging(self.merge)
+        return await self.perform(scope, self.input_codec.load(data))
+
+    def _runtime(self, options: Data) -> Runtime:
+        if type(current.get()) is Scope:
+            raise TypeError(f"In a flow, await {self.name}(input) instead: it then shares the flow's journal.")
+        listeners = options.pop("listeners", ())
+        settings = {name: options.pop(name) for name in ("store", "deps", "models") if name in options}
+        return Runtime(programs=[self], listeners=listeners, **settings)
+
+    def _begin(self, runtime: Runtime, input: Any, snapshot: Snapshot | None, options: Data) -> Run[Output]:
+        if snapshot is None:
+            return runtime.start(self, input, **options)
+        if isinstance(snapshot, Snapshot) and snapshot.program != self.name:
+            raise ValueError(f"The snapshot is of program {snapshot.program}, so {self.name} cannot continue it.")
+        if extra := options.keys() - {"id"}:
+            raise TypeError(f"A snapshot has its own {', '.join(sorted(extra))}. With resume_from=, leave that out.")
+        restored = runtime.restore(snapshot, **options)
+        run = runtime.get(options.get("id") or snapshot.id)
+        run._needs.append(restored)
+        run._needs.append(run.resume(input))
+        return run
+
+
+def _pause(run: Run[Any], cause: BaseException) -> None:
+    """Closing the runtime waits for the pause."""
+    run.pause(interrupt=True)
+    cause.add_note(f"Run {run.id} is paused. If it has a store, runtime.get({run.id!r}).resume() continues it.")

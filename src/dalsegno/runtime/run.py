@@ -1,0 +1,229 @@
+"""The handle on a run."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+from dalsegno.errors import InvalidState
+from dalsegno.journal.conversation import load_messages
+from dalsegno.journal.messages import Message
+from dalsegno.journal.records import Data, Event, Header, unpack
+from dalsegno.journal.state import RunState, state_of
+from dalsegno.journal.status import ENDED, Status
+from dalsegno.journal.values import copy, plain
+from dalsegno.runtime import copies, options
+from dalsegno.runtime.engine import Engine
+from dalsegno.runtime.following import Feed, Watch
+from dalsegno.runtime.pending import Pending
+from dalsegno.runtime.streams import Stream, text_feed
+from dalsegno.stores.protocol import Stored
+
+Output = TypeVar("Output", covariant=True)
+
+
+class Run(Generic[Output]):
+    """A run, wherever it lives. Each method returns at once, from any thread, and calls apply in the order made."""
+
+    def __init__(self, engine: Engine, run_id: str) -> None:
+        self.id = run_id
+        self._engine, self._line = engine, engine.calls.line(run_id)
+        self._needs: list[Pending[Any]] = []  # the calls that made this handle: if one failed, so does each later call
+
+    def __repr__(self) -> str:
+        return f"Run({self.id!r})"
+
+    def suspend(self, at: str | None = None, *, timeout: float | None = None) -> Pending[RunState[Output]]:
+        """Freeze in memory at the next safe point, or the next with the tag `at`. A timeout withdraws the request."""
+        at = None if at is None else options.name(at, "at")
+
+        def reached(header: Header) -> bool:
+            idle = header.status is Status.WAITING and at is None
+            return idle or header.stopping != "suspend" or header.status is Status.ORPHANED
+
+        async def then(after: int) -> RunState[Output]:
+            try:
+                return await self._reach(reached, after, timeout, "suspended")
+            except TimeoutError:
+                await self._command({"verb": "withdraw", "at": at})
+                if (state := await self.state()).status is Status.SUSPENDED:
+                    return state
+                raise
+
+        return self._command({"verb": "suspend", "at": at}, then)
+
+    def pause(self, *, interrupt: bool = False) -> Pending[RunState[Output]]:
+        """Let steps in flight finish, and store the run. `interrupt` stops model calls and idempotent steps now."""
+        return self._stop({"verb": "pause", "interrupt": bool(interrupt)})
+
+    def cancel(self) -> Pending[RunState[Output]]:
+        """Stop model calls and idempotent steps now, give the others 5 s, and end the run. resume() continues it."""
+        return self._stop({"verb": "cancel"})
+
+    def resume(self, message: Any = None, *, accept_changes: bool = False) -> Pending[None]:
+        """Continue, however the run was stopped, with an optional message for it."""
+        said = {} if message is None else {"message": plain(message, "The message")}
+        return self._command({"verb": "resume", "accept_changes": bool(accept_changes), **said})
+
+    def send(self, message: Any, *, id: str | None = None) -> Pending[None]:
+        """Queue a message on the run. One with an `id` that was sent before is ignored."""
+        once = {} if id is None else {"id": options.name(id, "A message's id")}
+        return self._command({"verb": "send", "message": plain(message, "The message"), **once})
+
+    def answer(self, value: Any, *, question: str | None = None, by: str | None = None) -> Pending[None]:
+        """Answer the open question, or the one with this id. `by` is recorded."""
+        question = None if question is None else options.name(question, "question, a question's id,")
+        by = None if by is None else options.name(by, "by")
+        return self._command({"verb": "answer", "value": plain(value, "The answer"), "question": question, "by": by})
+
+    def edit(
+        self,
+        *,
+        memory: Mapping[str, Any] | None = None,
+        instructions: str | None = None,
+        messages: Sequence[Message | Mapping[str, Any]] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        breakpoints: Iterable[str] | None = None,
+    ) -> Pending[None]:
+        """Change a suspended or stopped run. `memory` and `settings` are merged by key, and the rest replaced."""
+        changes: Data = {}
+        if memory is not None:
+            changes["memory"] = options.mapping(memory, "memory")
+        if settings is not None:
+            changes["settings"] = options.mapping(settings, "settings")
+        if instructions is not None:
+            if not isinstance(instructions, str):
+                raise TypeError(f"instructions must be text, not {type(instructions).__name__}.")
+            changes["instructions"] = plain(instructions, "instructions")
+        if messages is not None:
+            changes["messages"] = plain(load_messages(plain(messages, "messages")), "messages")
+        if breakpoints is not None:
+            changes["breakpoints"] = options.tags(breakpoints)
+        return self._command({"verb": "edit", "changes": changes})
+
+    def state(self) -> Pending[RunState[Output]]:
+        """The run as it is stored now."""
+
+        async def read() -> RunState[Output]:
+            return self._state(await self._read())
+
+        return self._submit(read, read=True)
+
+    def until(self, *statuses: str, timeout: float | None = None) -> Pending[RunState[Output]]:
+        """Wait until the run has one of these statuses, or has ended."""
+        wanted = options.statuses(statuses)
+        return self._wait(lambda header: header.status in wanted | ENDED, timeout, " or ".join(statuses) or "ended")
+
+    def result(self, *, timeout: float | None = None) -> Pending[RunState[Output]]:
+        """Wait until the run has ended, is paused or orphaned, or waits for a person."""
+        return self._wait(lambda header: header.at_rest, timeout, "at an end or a stop")
+
+    def events(self, after: int = 0) -> Stream[Event]:
+        """Stored events after that `seq`, then live ones, until where result() returns."""
+        options.whole(after, "after", 0)
+
+        async def open_feed() -> Feed:
+            return Feed(self._engine, self.id, after)
+
+        return Stream(self._engine, self._line, self._submit(open_feed, stop=True, read=True), list)
+
+    def text(self) -> Stream[str]:
+        """The models' text since the last resume or answer, until where result() returns."""
+
+        def pick(batch: list[Event]) -> list[str]:
+            return [event.data["text"] for event in batch if event.type == "text"]
+
+        opening = self._submit(lambda: text_feed(self._engine, self.id), stop=True, read=True)
+        return Stream(self._engine, self._line, opening, pick)
+
+    def fork(self, *, before: str | None = None) -> Pending["Run[Output]"]:
+        """A paused copy of the run, up to the start of the step with this path. The run itself is left alone."""
+        engine = self._engine
+
+        async def fork() -> Run[Output]:
+            records = [record for page in (await self._read()).pages for record in unpack(page.body)]
+            run: Run[Output] = Run(engine, copies.new_id())
+            await engine.store.create(*copies.as_run(run.id, copies.forked(self.id, records, before), engine.now()))
+            return run
+
+        return self._submit(fork)
+
+    def delete(self) -> Pending[None]:
+        """Remove the run from the store. Refused while it is running or suspended."""
+
+        async def delete() -> None:
+            await self._engine.settled(self.id)
+            if not await self._engine.store.delete(self.id):
+                raise InvalidState(f"Run {self.id} has an owner, so it cannot be deleted. Pause or cancel it first.")
+            self._engine.listeners.of_run.pop(self.id, None)
+            self._engine.outdate(self.id)
+
+        return self._submit(delete)
+
+    def _submit(self, apply: Callable[[], Awaitable[Any]], *then: Any, **kinds: Any) -> Pending[Any]:
+        needs = list(self._needs)
+
+        async def checked() -> Any:
+            for earlier in needs:
+                await earlier
+            return await apply()
+
+        return self._engine.calls.submit(self._line, checked, *then, **kinds)
+
+    def _command(self, command: Data, then: Callable[[int], Awaitable[Any]] | None = None) -> Pending[Any]:
+        engine = self._engine
+
+        async def nothing(after: int) -> None:
+            return None
+
+        arrived = engine.calls.expect(self.id)
+        return self._submit(
+            lambda: engine.command(self.id, command, arrived), then or nothing, stop=bool(then), done=arrived
+        )
+
+    def _stop(self, command: Data) -> Pending[RunState[Output]]:
+        def reached(header: Header) -> bool:
+            return header.stopping != command["verb"] or header.status is Status.ORPHANED
+
+        return self._command(command, lambda after: self._reach(reached, after, None, "stopped"))
+
+    def _wait(self, reached: Callable[[Header], bool], timeout: float | None, what: str) -> Pending[RunState[Output]]:
+        async def begin() -> tuple[Watch, Stored | int]:
+            await self._engine.settled(self.id)
+            watch, owner = Watch(self._engine, self.id), self._engine.owners.get(self.id)
+            if owner and not reached(header := owner.writer.header):  # no need to read yet: it will say when
+                watch.header, watch.stale = header, False
+                return watch, header.seq
+            run = await watch.refresh()
+            return watch, run if reached(run.header) else run.header.seq
+
+        async def then(begun: tuple[Watch, Stored | int]) -> RunState[Output]:
+            watch, run = begun
+            return (
+                self._state(run) if isinstance(run, Stored) else await self._reach(reached, run, timeout, what, watch)
+            )
+
+        return self._submit(begin, then, stop=True, read=True)
+
+    async def _reach(
+        self,
+        reached: Callable[[Header], bool],
+        after: int,
+        timeout: float | None,
+        what: str,
+        watch: Watch | None = None,
+    ) -> RunState[Output]:
+        watch = watch or Watch(self._engine, self.id)
+        try:
+            async with asyncio.timeout(timeout):
+                return self._state(await watch.until(reached, after))
+        except TimeoutError:
+            status = f" It is {watch.header.status}." if watch.header else ""
+            raise TimeoutError(f"Run {self.id} was not {what} within {timeout:g} s.{status}") from None
+
+    async def _read(self) -> Stored:
+        await self._engine.settled(self.id)
+        return await self._engine.store.read(self.id)
+
+    def _state(self, run: Stored) -> RunState[Output]:
+        program = self._engine.programs.get(run.header.program)
+        return state_of(*run, program.output_codec.load if program else copy)

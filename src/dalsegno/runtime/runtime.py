@@ -1,0 +1,252 @@
+"""The runtime: a store, some programs, and a loop that drives their runs."""
+
+import asyncio
+import os
+import secrets
+import threading
+import weakref
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Future
+from functools import partial
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from dalsegno.errors import InvalidState, RunNotFound
+from dalsegno.journal.records import FORMAT, Data, unpack
+from dalsegno.journal.snapshot import Snapshot
+from dalsegno.journal.state import RunSummary, summary_of
+from dalsegno.journal.status import Status
+from dalsegno.runtime import copies, options, sessions
+from dalsegno.runtime.calls import Calls, Line, closed
+from dalsegno.runtime.engine import Engine
+from dalsegno.runtime.listeners import Listener
+from dalsegno.runtime.pending import Pending
+from dalsegno.runtime.run import Run
+from dalsegno.stores import store_at
+from dalsegno.stores.memory import MemoryStore
+from dalsegno.stores.protocol import Query, Store
+
+if TYPE_CHECKING:
+    from dalsegno.runtime.program import Program
+
+Input = TypeVar("Input")
+Output = TypeVar("Output")
+
+_RESUMABLE = frozenset({Status.QUEUED, Status.SUSPENDED, Status.PAUSED, Status.WAITING, Status.ORPHANED})
+
+
+class Runtime:
+    """Drives runs: on a thread of its own under `with`, and on the caller's loop under `async with`.
+
+    Closing gives steps in flight `close_timeout` seconds, and leaves running runs queued and suspended ones paused.
+    """
+
+    def __init__(
+        self,
+        store: str | os.PathLike[str] | Store | None = None,
+        *,
+        programs: Iterable["Program[Any, Any]"] = (),
+        listeners: Iterable[Listener] = (),
+        deps: Any = None,
+        models: Mapping[str, Any] | None = None,
+        max_running: int | None = None,
+        worker: bool = False,
+        close_timeout: float = 25,
+    ) -> None:
+        self._lines: weakref.WeakValueDictionary[str, Line] = weakref.WeakValueDictionary()
+        self._store: Store = MemoryStore(self._lines) if store is None else store_at(store)
+        self._programs: dict[str, Program[Any, Any]] = {}
+        for program in programs:
+            if self._programs.setdefault(_checked(program).name, program) is not program:
+                raise ValueError(f"Two programs are named {program.name!r}. Runs find theirs by name, so rename one.")
+        if models is not None and not isinstance(models, Mapping):
+            raise TypeError('models must be a dict from names to models, such as {"*": model}.')
+        limit = None if max_running is None else options.whole(max_running, "max_running", 1)
+        self._new_engine = partial(
+            Engine, self._programs, options.listeners(listeners), deps, dict(models or {}), limit, worker
+        )
+        self._close_timeout: float = close_timeout
+        self._opened: Engine | None = None
+        self._thread: tuple[threading.Thread, asyncio.Event, Future[None]] | None = None
+
+    async def __aenter__(self) -> Self:
+        if self._opened and not self._opened.closed:
+            raise InvalidState("The runtime is open already. Enter it once, and share it.")
+        engine = self._new_engine(self.get)
+        self._lines.clear()
+        engine.calls = Calls(engine, self._lines)
+        await engine.open(self._store)
+        self._opened = engine
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        assert self._opened
+        await asyncio.sleep(0)  # calls that have been made are on the loop's queue
+        await self._opened.close(self._close_timeout)
+
+    def __enter__(self) -> Self:
+        opened: Future[asyncio.Event] = Future()
+        ended: Future[None] = Future()
+
+        async def serve() -> None:
+            async with self:
+                opened.set_result(leave := asyncio.Event())
+                await leave.wait()
+
+        def drive() -> None:
+            try:
+                asyncio.run(serve())
+                ended.set_result(None)
+            except BaseException as error:
+                (ended if opened.done() else opened).set_exception(error)
+
+        thread = threading.Thread(target=drive, name="dalsegno", daemon=True)
+        thread.start()
+        if opened.exception():
+            thread.join()
+        self._thread = thread, opened.result(), ended
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        assert self._thread and self._opened
+        thread, leave, ended = self._thread
+        if not ended.done():
+            self._opened.loop.call_soon_threadsafe(leave.set)
+        ended.result()
+        thread.join()
+
+    @property
+    def programs(self) -> Mapping[str, "Program[Any, Any]"]:
+        """By name, the programs that were listed or have been started here."""
+        return MappingProxyType(self._programs)
+
+    def start(
+        self,
+        program: "Program[Input, Output]",
+        input: Input | None = None,
+        *,
+        id: str | None = None,
+        session: str | None = None,
+        priority: int = 0,
+        memory: Mapping[str, Any] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        max_tokens: int | None = None,
+        breakpoints: Iterable[str] = (),
+        listeners: Iterable[Listener] = (),
+    ) -> Run[Output]:
+        """Start a run. The same `id` gives the same run, which goes on if it was left queued or orphaned."""
+        engine = self._engine
+        created: Data = {
+            "format": FORMAT,
+            "program": _checked(program).name,
+            "input": program.dump_input(input),
+            "session": None if session is None else options.name(session, "session"),
+            "priority": options.whole(priority, "priority", -(2**31)),
+            "metadata": {} if metadata is None else options.mapping(metadata, "metadata"),
+            "seed": secrets.token_hex(16),
+        }
+        optional = {
+            "memory": None if memory is None else options.mapping(memory, "memory"),
+            "max_tokens": None if max_tokens is None else options.whole(max_tokens, "max_tokens", 1),
+            "breakpoints": options.tags(breakpoints),
+            "target": program.target,
+        }
+        created |= {name: value for name, value in optional.items() if value}
+        listening = options.listeners(listeners)
+        run_id = copies.new_id() if id is None else options.name(id, "id")
+        run: Run[Output] = Run(engine, run_id)
+        self._programs[program.name] = program
+
+        async def start() -> None:
+            now = engine.now()
+            if listening:
+                engine.listeners.of_run[run_id] = listening
+            if session is not None:
+                created["earlier"] = {"session": session, "until": await sessions.horizon(engine.store, session, now)}
+            if not await engine.create(*copies.as_run(run_id, [("run_created", now, None, created)], now)):
+                await self._rejoin(run_id, program.name)
+
+        run._needs.append(engine.calls.submit(run._line, start, start=True))
+        return run
+
+    def get(self, id: str) -> Run[Any]:
+        """A handle on a run. If the store has no such run, its first use raises RunNotFound."""
+        return Run(self._engine, options.name(id, "id"))
+
+    def resumable(self, session: str) -> Pending[Run[Any]]:
+        """The session's newest run that is neither running nor ended."""
+        query = Query(_RESUMABLE, options.name(session, "session"), limit=1)
+
+        async def find() -> Run[Any]:
+            for header in await self._engine.store.find(query):
+                return self.get(header.id)
+            raise RunNotFound(f"Session {session!r} has no stopped run. runs(session=...) lists all that it has.")
+
+        return self._engine.calls.submit(None, find, read=True)
+
+    def runs(
+        self,
+        *,
+        status: str | Iterable[str] | None = None,
+        session: str | None = None,
+        program: "str | Program[Any, Any] | None" = None,
+        asking: bool | None = None,
+        limit: int = 100,
+        before: str | None = None,
+    ) -> Pending[list[RunSummary]]:
+        """The store's runs, newest first. For the next page, pass the last one's id as `before`."""
+        named = {"session": session, "program": getattr(program, "name", program), "before": before}
+        query = Query(
+            None if status is None else options.statuses(status),
+            asking=None if asking is None else bool(asking),
+            limit=options.whole(limit, "limit", 0),
+            **{what: options.name(value, what) for what, value in named.items() if value is not None},
+        )
+
+        async def find() -> list[RunSummary]:
+            return [summary_of(header) for header in await self._engine.store.find(query)]
+
+        return self._engine.calls.submit(None, find, read=True)
+
+    def restore(self, snapshot: Snapshot, *, id: str | None = None) -> Pending[Run[Any]]:
+        """Add a snapshot's run to the store, stopped, under its own id or a new one. Doing so twice adds one run."""
+        if not isinstance(snapshot, Snapshot):
+            raise TypeError(f"restore() takes a Snapshot, not {type(snapshot).__name__}. See Snapshot.from_json().")
+        engine, run = self._engine, self.get(snapshot.id if id is None else id)
+
+        async def restore() -> Run[Any]:
+            records = snapshot._records
+            if not await engine.store.create(*copies.as_run(run.id, copies.stopped(records), engine.now())):
+                there = await engine.store.read(run.id)
+                same = unpack(there.pages[0].body)[0][3]["seed"] == records[0][3]["seed"]
+                if not same or there.header.seq < sum(kind != "text" for kind, *_ in records):
+                    what = "an earlier state of it" if same else "another run"
+                    raise InvalidState(f"The store has {what} as {run.id}. Delete that, or restore under a new id.")
+            return run
+
+        return engine.calls.submit(run._line, restore, start=True)
+
+    @property
+    def _engine(self) -> Engine:
+        if self._opened is None:
+            raise InvalidState("The runtime is not open. Use it in a `with` or `async with` block.")
+        if self._opened.closed:
+            raise closed()
+        return self._opened
+
+    async def _rejoin(self, run_id: str, program: str) -> None:
+        engine = self._engine
+        for header in await engine.store.headers([run_id]):
+            if header.program != program:
+                raise InvalidState(
+                    f"Run {run_id} exists, and is of program {header.program}, not {program}. Use another id."
+                )
+            if not header.owned and header.status in (Status.QUEUED, Status.ORPHANED, Status.WAITING):
+                await engine.take_in_turn(run_id)
+
+
+def _checked(program: Any) -> "Program[Any, Any]":
+    if not hasattr(program, "output_codec") or isinstance(program, type):
+        name = getattr(program, "__name__", repr(program))
+        raise TypeError(f"{name} is not a program. Use an Agent, a Chain, or an async function with @ds.flow.")
+    return program  # type: ignore[no-any-return]

@@ -1,0 +1,141 @@
+"""Choosing which runs this runtime drives: `max_running`, priorities, timers, and a worker's share of the store."""
+
+import asyncio
+import heapq
+import itertools
+import logging
+from typing import TYPE_CHECKING
+
+from dalsegno.errors import DalsegnoError, RunNotFound
+from dalsegno.journal.records import Header
+from dalsegno.journal.status import Status
+from dalsegno.kernel.owner import Owner
+
+if TYPE_CHECKING:
+    from dalsegno.runtime.engine import Engine
+
+log = logging.getLogger("dalsegno")
+
+_BATCH = 200
+_SHUN = 30.0  # seconds for which a worker passes over a run that it couldn't take
+
+
+class Scheduler:
+    def __init__(self, engine: "Engine", max_running: int | None, worker: bool) -> None:
+        self._engine, self._limit, self.worker = engine, max_running, worker
+        self._running: dict[str, tuple[int, int]] = {}  # by id: priority, and minus its turn; with a limit only
+        self._queue: list[tuple[int, int, str]] = []  # runs that this runtime left queued: minus priority, turn, id
+        self._queued: set[str] = set()
+        self._timers: list[tuple[float, int, str]] = []  # runs that it parked, unless it is a worker
+        self._alarm: asyncio.TimerHandle | None = None
+        self._shunned: dict[str, float] = {}
+        self._turns = itertools.count()
+        self.stopped = False
+
+    def admit(self, header: Header) -> bool:
+        """Whether a new run may be driven at once, in which case it holds a place."""
+        if self.stopped or (self._limit is not None and (len(self._running) >= self._limit or self._queue)):
+            return False
+        if self._limit is not None:
+            self._running[header.id] = header.priority, -next(self._turns)
+        return True
+
+    def noticed(self, owner: Owner) -> None:
+        """A run has begun or ceased to work. Over the limit, the lowest steps aside."""
+        if self.stopped and owner.execution:
+            owner.leave()
+        if self._limit is None:
+            return
+        working = owner.execution is not None and owner.ledger.status is Status.RUNNING
+        if not working:
+            self.vacate(owner.id)
+        elif owner.id not in self._running:
+            if len(self._running) >= self._limit:
+                owner.leave()
+            else:
+                self._running[owner.id] = owner.writer.header.priority, -next(self._turns)
+
+    def vacate(self, run_id: str) -> None:
+        self._running.pop(run_id, None)
+        self._fill()
+
+    def left(self, header: Header) -> None:
+        """This runtime has a run's program, and has created the run or let go of it."""
+        if header.status is Status.QUEUED:
+            self._enqueue(header.priority, header.id)
+        elif header.wake_at is not None and not self.worker:
+            heapq.heappush(self._timers, (header.wake_at, header.priority, header.id))
+            self.ring()
+        self.vacate(header.id)
+
+    def ring(self) -> None:
+        """Queue the parked runs whose time has come."""
+        if self._alarm:
+            self._alarm.cancel()
+        now = self._engine.now()
+        while self._timers and self._timers[0][0] <= now:
+            self._enqueue(*heapq.heappop(self._timers)[1:])
+        if (
+            self._timers and not self.stopped
+        ):  # at least once a minute, as the loop's clock stands still in a sleeping machine
+            self._alarm = self._engine.loop.call_later(min(self._timers[0][0] - now, 60), self.ring)
+        self._fill()
+
+    async def poll(self) -> None:
+        """As a worker, look in the store for runs that are due."""
+        engine, now = self._engine, self._engine.now()
+        if not self.worker or self.stopped or not engine.programs:
+            return
+        self._shunned = {run_id: until for run_id, until in self._shunned.items() if until > now}
+        wanted = min(self._limit or _BATCH, _BATCH)
+        for header in await engine.store.due(engine.programs, now, wanted + len(self._shunned)):
+            if header.id not in self._shunned and header.id not in engine.owners:
+                self._enqueue(header.priority, header.id)
+        self._fill()
+
+    def shun(self, run_id: str) -> None:
+        self._shunned[run_id] = self._engine.now() + _SHUN
+        self.vacate(run_id)
+
+    def stop(self) -> None:
+        self.stopped = True
+        self.ring()
+
+    def _enqueue(self, priority: int, run_id: str) -> None:
+        if run_id not in self._queued:
+            self._queued.add(run_id)
+            heapq.heappush(self._queue, (-priority, next(self._turns), run_id))
+
+    def _fill(self) -> None:
+        while self._queue and not self.stopped and (self._limit is None or len(self._running) < self._limit):
+            priority, turn, run_id = heapq.heappop(self._queue)
+            self._queued.discard(run_id)
+            if self._limit is not None:
+                self._running[run_id] = -priority, -turn
+            self._engine.background(self._take(run_id))
+        if self._queue and self._limit is not None and not self.stopped:
+            self._displace()
+
+    def _displace(self) -> None:
+        """Each queued run of a higher priority makes one of the lowest step aside."""
+        lowest = sorted(self._running, key=self._running.__getitem__)
+        if -self._queue[0][0] > self._running[lowest[0]][0]:
+            for (priority, _, _), run_id in zip(heapq.nsmallest(len(lowest), self._queue), lowest, strict=False):
+                owner = self._engine.owners.get(run_id)
+                if -priority > self._running[run_id][0] and owner and not owner.leaving:
+                    owner.leave()
+
+    async def _take(self, run_id: str) -> None:
+        try:
+            await self._engine.take(run_id)
+        except RunNotFound:
+            pass
+        except DalsegnoError as error:
+            log.error("Run %s cannot be continued for now: %s", run_id, error)
+            self.shun(run_id)
+        if run_id in self._engine.owners:
+            self._fill()
+        else:
+            self.vacate(run_id)
+        if self.worker and not self._queue:
+            self._engine.changed()  # there may be more than one look gave

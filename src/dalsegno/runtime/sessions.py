@@ -1,0 +1,42 @@
+"""A session's conversation, read from the journals of its runs. No run holds a copy of another's turns."""
+
+import asyncio
+import sys
+from contextlib import suppress
+
+from dalsegno.errors import RunNotFound
+from dalsegno.journal.conversation import Conversation
+from dalsegno.journal.ledger import Ledger
+from dalsegno.journal.records import Header, unpack
+from dalsegno.journal.status import ENDED
+from dalsegno.stores.protocol import Connection, Query
+
+
+async def horizon(store: Connection, session: str, now: float) -> float:
+    """A time by which every ended run of the session had ended, even by another machine's clock."""
+    ended = await store.find(Query(ENDED, session, limit=20))
+    return max([now, *(header.updated for header in ended)])
+
+
+async def conversations(store: Connection, session: str, until: float, agent: str) -> list[Conversation]:
+    """What the session's runs had said when they last ended before `until`, oldest run first.
+
+    `agent` is the name of an agent inside a flow or a chain, or "" for the agents that are their runs' programs.
+    """
+
+    async def of_run(header: Header) -> list[Conversation]:
+        with suppress(RunNotFound):
+            records = [record for page in (await store.read(header.id)).pages for record in unpack(page.body)]
+            for end in range(len(records), 0, -1):
+                kind, time, _, data = records[end - 1]
+                if kind == "run_status" and data["status"] in ENDED and time <= until:
+                    held = Ledger(records[:end]).conversations.items()
+                    return [each for path, each in held if each.outermost and agent_name(path) == agent]
+        return []
+
+    runs = [header for header in await store.find(Query(session=session, limit=sys.maxsize)) if header.created <= until]
+    return [each for found in await asyncio.gather(*map(of_run, reversed(runs))) for each in found]
+
+
+def agent_name(path: str) -> str:
+    return path.rpartition("/")[2].partition("#")[0]
