@@ -1,5 +1,6 @@
 """A runtime for LLM agents and chains whose runs can be stopped, inspected, changed and continued."""
 
+from dalsegno.agent import Agent
 from dalsegno.chain import Chain, HumanStep, LLMStep, ToolStep
 from dalsegno.errors import (
     DalsegnoError,
@@ -30,8 +31,10 @@ from dalsegno.runtime.program import Program
 from dalsegno.runtime.run import Run
 from dalsegno.runtime.runtime import Runtime
 from dalsegno.stores.protocol import Store
+from dalsegno.tools import tool
 
 __all__ = [
+    "Agent",
     "Chain",
     "Context",
     "DalsegnoError",
@@ -80,4 +83,5 @@ __all__ = [
     "safe_point",
     "step",
     "suspendable",
+    "tool",
 ]

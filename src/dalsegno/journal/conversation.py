@@ -19,7 +19,8 @@ class Conversation:
     def __init__(self, outermost: bool) -> None:
         self.outermost = outermost
         self.messages: list[Message] = []
-        self.summary: Data | None = None  # the latest: its `text`, and how many messages it `covers`
+        self.summary: Data | None = None  # its `text` covers the `after` messages of the session, and `covers` of these
+        self.revision = 0  # counts edits and summaries, after which it is no longer what a provider last saw
         self._calls: list[ToolCall] = []  # those of the last message, until all have results
         self._results: dict[int, ToolResult] = {}
         self.begun: set[int] = set()
@@ -43,6 +44,11 @@ class Conversation:
 
     def replace(self, messages: list[Message]) -> None:
         self.messages, self.summary = messages, None
+        self.revision += 1
+
+    def summarise(self, outcome: Data) -> None:
+        self.summary = {"text": outcome["output"], "covers": outcome["covers"], "after": outcome["after"]}
+        self.revision += 1
 
     def vet(self, messages: list[Message]) -> list[Message]:
         """The history that an edit to `messages` gives. Raises ValueError if no provider would take it."""

@@ -253,8 +253,8 @@ class Ledger:
         if "message" in data:
             self._conversation_around(step).add(load_reply(data))
         if "covers" in data:
-            self._conversation_around(step).summary = {"text": data["output"], "covers": data["covers"]}
-        if "tool_call" in entry.call:
+            self._conversation_around(step).summarise(data)
+        if "tool_call" in entry.call and not (failed and "nested" in entry.call):  # the agent decides about those
             edited = (entry.approval or _NOTHING).get("edited")
             preface = "" if edited is None else f"(A person changed the arguments to {to_json(edited).decode()}.)\n"
             result = entry.error if failed else data["output"]
@@ -312,6 +312,9 @@ class Ledger:
     def _on_messages_read(self, time: float, step: str | None, data: Data) -> None:
         for number in data["numbers"]:
             self.conversations[step or ""].add(user_message(self.unread.pop(number)))
+
+    def _on_tool_call_failed(self, time: float, step: str | None, data: Data) -> None:
+        self.conversations[step or ""].settle(data["index"], data["error"], is_error=True)
 
     def _conversation_around(self, step: str) -> Conversation:
         return self.conversations[step.rpartition("/")[0]]

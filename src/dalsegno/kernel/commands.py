@@ -138,9 +138,7 @@ def _answer(owner: "Owner", command: Data) -> None:
     if "result" in answer:
         owner.record("step_finished", question.step, {"output": answer["result"]})
     elif "fail" in answer:
-        failure = StepFailed(
-            f"Step {question.step} was cut off, and a person chose to fail it rather than run it again."
-        )
+        failure = StepFailed(f"Step {question.step} was cut off, and a person chose not to run it again.")
         owner.record("step_failed", question.step, {"error": describe(failure), "in_doubt": True})
     elif answer.get("approve") is False:
         failure = StepFailed(f"A person denied this call, so it did not run. {answer.get('reason', '')}".strip())

@@ -87,9 +87,13 @@ class Scope:
     def receive(self) -> Call:
         return self._call("receive", "", "message")
 
-    def limit(self, name: str, error: LimitExceeded) -> Call:
+    def recorded(self, name: str, key: str) -> Entry | None:
+        """What the journal has of the first call with this name and key, for a replay to decide as the run did."""
+        return self.ledger.keys.get((self.path, name, f"{key}:1"))
+
+    def limit(self, name: str, key: str, error: Exception) -> Call:
         """Fails with `error` when first reached, and passes once the run has been resumed after that."""
-        call = self._call(name, "", "limit")
+        call = self._call(name, key, "limit")
         call.error = error
         return call
 
@@ -148,6 +152,12 @@ class Scope:
         if path and not heard:  # the outermost program needn't: if it hears nothing, the run ends
             self.note(f"{key}:none", "messages_read", {"numbers": []})
         return heard
+
+    def hear_now(self) -> None:
+        """In a step's body, which no replay runs: add any unread messages to this scope's conversation."""
+        if self.ledger.unread and not self.execution.waits.receiving:
+            self.execution.owner.record("messages_read", self.path or None, {"numbers": list(self.ledger.unread)})
+            self.execution.owner.kick()
 
     def merging(self, merges: Mapping[str, Merge]) -> None:
         for key, merge in merges.items():

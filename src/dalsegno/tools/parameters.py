@@ -1,0 +1,61 @@
+"""A function's parameters as a JSON Schema, and JSON arguments as a call of it."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from pydantic_core import ValidationError, to_json
+
+from dalsegno.journal.codec import declared, explain
+from dalsegno.journal.records import Data
+from dalsegno.journal.values import plain
+
+
+class Parameters:
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        from docstring_parser import parse
+        from pydantic import PydanticUserError, TypeAdapter
+
+        self._signature = inspect.signature(function)
+        named = [
+            each.replace(
+                kind=each.kind if each.kind is each.VAR_KEYWORD else each.KEYWORD_ONLY,
+                annotation=declared(function, each.name),
+            )
+            for each in self._signature.parameters.values()
+            if each.kind is not each.VAR_POSITIONAL
+        ]
+
+        def collect(**arguments: Any) -> Data:
+            return arguments
+
+        # pydantic checks arguments by calling a function, so it gets one that looks like the tool and does nothing.
+        vars(collect)["__signature__"] = inspect.Signature(named)
+        collect.__annotations__ = {each.name: each.annotation for each in named}
+        try:
+            self._adapter: TypeAdapter[Data] = TypeAdapter(collect)  # type: ignore[arg-type]
+            self.schema: Data = plain(self._adapter.json_schema(), f"The schema of tool {name}")
+        except PydanticUserError as error:
+            raise TypeError(
+                f"Tool {name} has a parameter that a model cannot fill in: {error.message.partition('. ')[0]}. "
+                "Give it a JSON or pydantic type, or pass the object in deps."
+            ) from None
+        docstring = parse(inspect.getdoc(getattr(function, "func", function)) or "")
+        self.description = (docstring.description or "").strip()
+        described = {each.arg_name: each.description for each in docstring.params if each.description}
+        for parameter, schema in self.schema.setdefault("properties", {}).items():
+            schema.pop("title", None)
+            if parameter in described:
+                schema.setdefault("description", described[parameter])
+
+    def load(self, arguments: Data) -> Data:
+        """Typed arguments by name, defaults included. Raises ValueError if they don't fit."""
+        try:
+            return self._adapter.validate_json(to_json(arguments))
+        except ValidationError as error:
+            raise ValueError(explain(error)) from None
+
+    def spread(self, arguments: Data) -> tuple[list[Any], Data]:
+        """Arguments by name, as the function takes them."""
+        first = [name for name, each in self._signature.parameters.items() if each.kind is each.POSITIONAL_ONLY]
+        return [arguments[name] for name in first], {name: arguments[name] for name in arguments if name not in first}
