@@ -175,7 +175,8 @@ class Engine:
 
     async def take(self, run_id: str) -> None:
         """Drive a run if it is due and nobody else does."""
-        async with self.calls.line(run_id).turn:
+        line = self.calls.line(run_id)  # held, or the next caller would get a new line and a turn at once
+        async with line.turn:
             await self.take_in_turn(run_id)
 
     async def take_in_turn(self, run_id: str) -> None:
