@@ -175,8 +175,9 @@ class Attempt:
             error = StepFailed(f"Step {self.path} was ended by {error!r}.")
             data |= self._doubt()
         data["error"] = describe(error)
-        retrying = call.retry and "in_doubt" not in data and not call.dropped
-        if retrying and call.retry and (delay := call.retry(error, call.entry.failures)) is not None:
+        if call.retry and "in_doubt" not in data and (delay := call.retry(error, call.entry.failures)) is not None:
+            if call.dropped:  # not its last word: a resume may ask for it again
+                return "step_stopped", data | {"reason": "abandoned"}
             return "step_retrying", data | {"until": self.owner.host.now() + delay}
         return "step_failed", data
 
