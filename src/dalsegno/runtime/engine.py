@@ -34,6 +34,7 @@ T = TypeVar("T")
 log = logging.getLogger("dalsegno")
 
 _POLL = 0.25  # for what no store announces: a dead owner, and the passing of time
+_CENSUS = 5.0  # seconds between checks that this runtime still owns its runs
 # Runtimes on one loop share a model's client for that loop, so the last of them closes it.
 _users: Counter[tuple[int, int]] = Counter()
 
@@ -67,6 +68,7 @@ class Engine:
         self._resources: dict[int, Closable] = {}
         self._watched: set[str] = set()
         self._changed = asyncio.Event()
+        self._next_census = self.loop.time() + _CENSUS
         self._closing: asyncio.Task[None] | None = None
 
     async def open(self, store: Store) -> None:
@@ -189,10 +191,10 @@ class Engine:
             await asyncio.shield(owner.gone)
         if owner:
             return owner
-        if giving_up := self._giving_up.pop(run_id, None):
-            giving_up.cancel()
         if (claim := await self.store.claim(run_id)) is None:
             return None
+        if giving_up := self._giving_up.pop(run_id, None):  # not sooner: had the claim failed, nothing would let go
+            giving_up.cancel()
         try:
             return self._own(claim, claim.run.header.seq)
         except StoreError:
@@ -348,6 +350,16 @@ class Engine:
                     if follower.header and follower.header != headers.get(run_id):
                         follower.outdate()
         await self.scheduler.poll()
+        if self.owners and self.loop.time() > self._next_census:
+            await self._find_deposed()
+
+    async def _find_deposed(self) -> None:
+        """An owner learns from a commit that its lease has gone, and one that is suspended or busy makes none."""
+        self._next_census = self.loop.time() + _CENSUS
+        seqs = {header.id: header.seq for header in await self.store.headers(list(self.owners)) if header.owned}
+        for run_id, owner in self.owners.items():
+            if run_id not in seqs or seqs[run_id] > owner.writer.header.seq:
+                owner.look_in_inbox()
 
 
 async def _wait(futures: Sequence[asyncio.Future[Any]], timeout: float | None) -> None:
