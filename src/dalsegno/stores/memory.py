@@ -93,6 +93,8 @@ class MemoryConnection:
                 return None
             run.owner = self
             run.epoch += 1
+            if run.inbox:
+                self._posted.add(run_id)
             return Claim(run.epoch, run.stored(), list(run.inbox))
 
     def commit(self, commit: Commit) -> Awaitable[Sequence[Command]]:
@@ -102,11 +104,16 @@ class MemoryConnection:
             run = self._store.runs.get(header.id)
             if run is None or run.epoch != commit.epoch:
                 return _raising(lost(header.id))
-            if run.inbox and commit.obeyed is not None and (header.seq > run.header.seq or not commit.page):
+            if run.owner is not self:
+                resent = run.owner is None and commit.release and header.seq == run.header.seq
+                return self._written if resent else _raising(lost(header.id))
+            if commit.page and header.seq <= run.header.seq:
+                return self._written
+            if run.inbox and commit.obeyed is not None:
                 if later := [command for command in run.inbox if command.number > commit.obeyed]:
                     return asyncio.sleep(0, later)
                 run.inbox.clear()
-            if commit.page and header.seq > run.header.seq:
+            if commit.page:
                 run.pages.append(commit.page)
             run.header = header
             for step in commit.undraft:
@@ -135,6 +142,9 @@ class MemoryConnection:
             runs = filter(None, map(self._store.runs.get, self._posted))
             self._posted = {run.header.id for run in runs if run.inbox and run.owner is self}
             return list(self._posted)
+
+    def watch(self, run_id: str, wanted: bool) -> None:
+        """Every write is announced."""
 
     async def read(self, run_id: str, after: int = 0) -> Stored:
         with self._store.lock:

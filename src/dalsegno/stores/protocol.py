@@ -43,9 +43,11 @@ class Commit(NamedTuple):
     header: Header  # as it is afterwards
     epoch: int
     page: Page | None = None
-    obeyed: int | None = 0  # the last command that the page answers; None writes whatever the inbox holds
+    obeyed: int | None = 0  # the last command that the page answers; with None the inbox is neither checked nor changed
     release: bool = False
-    restated: bool = True  # False if only the header's `seq` and `updated` have changed
+    restated: bool = (
+        True  # False if only `seq` and `updated` have changed; with no page or drafts either, the header is ignored
+    )
     drafts: Sequence[tuple[str, int, bytes]] = ()  # step, offset and text record; one per step and offset is kept
     undraft: Sequence[str] = ()  # steps whose earlier drafts to delete
 
@@ -57,6 +59,7 @@ class Query(NamedTuple):
     asking: bool | None = None
     before: str | None = None
     limit: int = 100
+    prefix: str | None = None  # of the id
 
 
 class Connection(Protocol):
@@ -75,7 +78,7 @@ class Connection(Protocol):
     def commit(self, commit: Commit) -> Awaitable[Sequence[Command]]:
         """Write durably and delete the obeyed commands, or write nothing and return the inbox's later commands.
 
-        Raises OwnershipLost if the epoch is not the run's, or the run is gone.
+        Raises OwnershipLost if the epoch is not the run's, or the run is gone or no longer this connection's.
         """
 
     def post(self, run_id: str, body: bytes) -> Awaitable[bool]:
@@ -83,6 +86,9 @@ class Connection(Protocol):
 
     def commanded(self) -> Awaitable[Collection[str]]:
         """The ids of this connection's runs that have commands."""
+
+    def watch(self, run_id: str, wanted: bool) -> None:
+        """Start or stop asking for `changed` to be called when another connection writes to this run."""
 
     def read(self, run_id: str, after: int = 0) -> Awaitable[Stored]:
         """The run, with those of its pages whose `seq` is above `after`."""
@@ -107,7 +113,11 @@ class Store(Protocol):
     """Where runs are kept. Any number of runtimes may be connected at once."""
 
     def connect(self, changed: Callable[[], None]) -> Awaitable[Connection]:
-        """Open a connection. It calls `changed`, from any thread, soon after another connection has written."""
+        """Open a connection.
+
+        It calls `changed`, from any thread, soon after another connection has posted to a run that it owns or written
+        to one that it watches. Spare calls are harmless.
+        """
 
 
 def not_found(run_id: str) -> RunNotFound:

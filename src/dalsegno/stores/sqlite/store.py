@@ -59,6 +59,9 @@ class SQLiteConnection:
         sql = "SELECT DISTINCT id FROM inbox CROSS JOIN runs ON runs.number = run WHERE owner = ?"
         return self._look(lambda database: [row[0] for row in database.execute(sql, (self._owners.me,))])
 
+    def watch(self, run_id: str, wanted: bool) -> None:
+        """Every write is announced."""
+
     def read(self, run_id: str, after: int = 0) -> Awaitable[Stored]:
         return self._look(self._read, run_id, after)
 
@@ -110,12 +113,16 @@ class SQLiteConnection:
 
     def _commit(self, database: Database, commit: Commit) -> Sequence[Command]:
         header = commit.header
-        sql = "SELECT number, seq, EXISTS (SELECT 1 FROM inbox WHERE run = runs.number) FROM runs"
+        sql = "SELECT number, seq, owner, EXISTS (SELECT 1 FROM inbox WHERE run = runs.number) FROM runs"
         row = database.execute(f"{sql} WHERE id = ? AND epoch = ?", (header.id, commit.epoch)).fetchone()
         if row is None:
             raise lost(header.id)
-        number, seq, commanded = row
-        if commit.page and seq == header.seq:
+        number, seq, owner, commanded = row
+        if owner != self._owners.me:
+            if owner is None and commit.release and seq == header.seq:  # resent
+                return ()
+            raise lost(header.id)
+        if commit.page and seq >= header.seq:
             return ()
         if commanded and commit.obeyed is not None:
             if later := _inbox(database, number, commit.obeyed):

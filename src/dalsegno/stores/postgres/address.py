@@ -1,0 +1,86 @@
+"""A store's URL, read so that its password reaches the driver and nothing else."""
+
+import math
+import os
+import re
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from dalsegno.errors import StoreError
+from dalsegno.stores.protocol import StoreBusy
+
+LEASE = 30.0
+
+# The system would take hours to notice a peer that has silently gone. The URL may override each of these.
+_DEFAULTS = {
+    "fallback_application_name": "dalsegno",
+    "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", "5"),
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "11000",
+}
+# A second @ means a password with a bare @ or /, part of which libpq would take for a host and quote in its errors.
+_URL = re.compile(r"(?P<place>postgres(?:ql)?://(?:[^@/]*@)?[^@?]*)(?:\?(?P<query>[^@]*))?")
+_MALFORMED = (
+    "The store's URL is malformed. Write postgresql://user:password@host:port/database?option=value with libpq's "
+    "options or `lease`, and percent-encode any @, /, % or space inside a part (@ is %40)."
+)
+
+
+class Address:
+    def __init__(self, url: str, lease: float | None = None) -> None:
+        if not (parts := _URL.fullmatch(url)):
+            raise ValueError(_MALFORMED)
+        options = [option for option in (parts["query"] or "").split("&") if option]
+        leases = [option.removeprefix("lease=") for option in options if option.startswith("lease=")]
+        others = "&".join(option for option in options if not option.startswith("lease="))
+        self.lease = _seconds(lease if lease is not None else leases[-1] if leases else LEASE)
+        given = _parsed(f"{parts['place']}?{others}" if others else parts["place"])
+        if given is None:
+            raise ValueError(_MALFORMED)
+        self.conninfo = make_conninfo(**(_DEFAULTS | given | {"client_encoding": "UTF8"}))
+        port = f":{given['port']}" if "port" in given else ""
+        self._name = f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}"
+
+    def __str__(self) -> str:
+        return self._name
+
+    def busy(self, cause: object) -> StoreBusy:
+        return StoreBusy(f"The store {self} is out of reach: {_line(cause)}. Check the server and the network.")
+
+    def failed(self, error: psycopg.Error) -> StoreError:
+        fix = _FIXES.get(error.sqlstate, "The server's log says more.")
+        return StoreError(f"The store {self} failed: {_line(error.diag.message_primary or error)}. {fix}")
+
+
+_FIXES = {
+    None: "Check the URL's user, password and database.",
+    "25006": "Point the URL at the primary server.",
+    "42501": "The role must own the schema dalsegno, or be allowed to create it.",
+    "53100": "Free some space on the server; what was committed is intact.",
+    "54000": "Use a shorter id or name.",
+}
+
+
+def _parsed(url: str) -> dict[str, str] | None:
+    """None instead of libpq's error, which quotes the URL and would stay in the traceback of ours."""
+    try:
+        return {name: str(value) for name, value in conninfo_to_dict(url).items()}
+    except (psycopg.Error, UnicodeError):
+        return None
+
+
+def _seconds(lease: float | str) -> float:
+    try:
+        seconds = float(lease)
+    except ValueError:
+        seconds = math.nan
+    if not 0.1 <= seconds <= 86_400:
+        raise ValueError("A store's lease is a number of seconds from 0.1 to 86400, such as lease=30.")
+    return seconds
+
+
+def _line(cause: object) -> str:
+    return str(cause).strip().partition("\n")[0].rstrip(".")

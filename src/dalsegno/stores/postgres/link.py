@@ -1,0 +1,164 @@
+"""A runtime's connections to the server: pools that ride out an outage, and one that listens."""
+
+import asyncio
+import logging
+import socket
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg import AsyncConnection, pq
+from psycopg_pool import AsyncConnectionPool, PoolTimeout
+
+from dalsegno.errors import StoreError
+from dalsegno.stores.postgres import schema
+from dalsegno.stores.postgres.address import Address
+
+log = logging.getLogger("dalsegno")
+
+POLL = 1.0  # a lease runs out without a notification, and a pooler may drop them all
+RETRY = 0.25
+SILENCE = 30.0  # a statement unanswered for this long has lost its connection
+
+Database = AsyncConnection[tuple[Any, ...]]
+Pool = AsyncConnectionPool[Database]
+
+
+class Link:
+    def __init__(self, address: Address, channel: str, changed: Callable[[], None]) -> None:
+        self.address, self._channel, self._changed = address, channel, changed
+        self.patience = max(min(address.lease / 3, 10), 2)
+        self.reachable = asyncio.Event()
+        self.closed = False
+        self._answered = 0.0
+        self._cause: object = "no answer"
+        self._in_use: set[Database] = set()
+        # Writes have a connection of their own, so that no crowd of reads can cost the lease.
+        self.writing, self.reading = self._pool(1), self._pool(4)
+
+    async def open(self) -> None:
+        listener = await self._dial()
+        try:
+            await schema.prepare(listener, self.address)
+        except BaseException as error:
+            await listener.close()
+            if isinstance(error, psycopg.Error):
+                raise (self.address.busy if _passing(error) else self.address.failed)(error) from None
+            raise
+        await self.writing.open()
+        await self.reading.open()
+        self.reachable.set()
+        self._listener = listener
+        self._listening = asyncio.create_task(self._listen(), name="dalsegno-postgres-listener")
+
+    async def close(self) -> None:
+        self.closed = True
+        for database in self._in_use:
+            _sever(database)
+        self._listening.cancel()
+        await asyncio.wait([self._listening])
+        await self._listener.close()
+        await self.writing.close()
+        await self.reading.close()
+
+    async def fetch(self, pool: Pool, statement: str, values: Sequence[Any], *, prepare: bool = True) -> list[Any]:
+        """The rows of one statement that is safe to repeat. StoreBusy once the server has been silent for a while."""
+        began = time.monotonic()
+        while not self.closed:
+            try:
+                if self.reachable.is_set():
+                    return await self._execute(pool, statement, values, prepare)
+                await asyncio.sleep(0.05)
+            except PoolTimeout:
+                pass
+            except psycopg.Error as error:
+                if not _passing(error):
+                    raise self.address.failed(error) from None
+                self._cause = error
+                await asyncio.sleep(0.01)
+            if time.monotonic() - max(began, self._answered if pool is self.reading else 0) > self.patience:
+                raise self.address.busy(self._cause)
+        raise StoreError(f"The store {self.address} is closed.")
+
+    async def _execute(self, pool: Pool, statement: str, values: Sequence[Any], prepare: bool) -> list[Any]:
+        database = await pool.getconn(timeout=1)
+        try:
+            with self._guarding(database):
+                cursor = await database.execute(statement.encode(), values, prepare=prepare, binary=True)
+                rows = await cursor.fetchall()
+        finally:
+            await pool.putconn(database)
+        if pool is self.reading:  # those who wait for their turn know by this that the server is there
+            self._answered = time.monotonic()
+        return rows
+
+    @contextmanager
+    def _guarding(self, database: Database) -> Iterator[None]:
+        deadline = asyncio.get_running_loop().call_later(SILENCE, _sever, database)
+        self._in_use.add(database)
+        try:
+            yield
+        finally:
+            self._in_use.discard(database)
+            deadline.cancel()
+
+    def _pool(self, size: int) -> Pool:
+        # The pool's own back-off would outlast an outage by minutes, so it gives up at once and the listener redials.
+        options = {"autocommit": True}
+        return Pool(self.address.conninfo, min_size=0, max_size=size, kwargs=options, open=False, reconnect_timeout=0)
+
+    async def _dial(self) -> Database:
+        conninfo = self.address.conninfo
+        try:
+            return await AsyncConnection.connect(conninfo, autocommit=True)
+        except psycopg.OperationalError as error:
+            # libpq gives no code for a failure to connect. A server that is up and has room has refused us.
+            refused = "too many" not in str(error) and "slots" not in str(error)
+            if refused and await asyncio.to_thread(pq.PGconn.ping, conninfo.encode()) == pq.Ping.OK:
+                raise self.address.failed(error) from None
+            raise self.address.busy(error) from None
+        except psycopg.Error as error:
+            raise self.address.failed(error) from None
+
+    async def _listen(self) -> None:
+        while True:
+            try:
+                await self._relay()
+            except psycopg.Error as error:
+                self._cause = error
+            self.reachable.clear()
+            await self._listener.close()
+            log.warning("%s Trying again until it is back.", self.address.busy(self._cause))
+            while not self.reachable.is_set():
+                await asyncio.sleep(RETRY)
+                try:
+                    self._listener = await AsyncConnection.connect(self.address.conninfo, autocommit=True)
+                except psycopg.Error as error:
+                    self._cause = error
+                    self._changed()  # so that those who wait on a run learn of the outage
+                else:
+                    self.reachable.set()
+            log.warning("The store %s is back.", self.address)
+
+    async def _relay(self) -> None:
+        with self._guarding(self._listener):
+            await self._listener.execute(f"LISTEN {self._channel}".encode())
+        while True:
+            self._changed()
+            async for _ in self._listener.notifies(timeout=POLL, stop_after=1):
+                pass
+
+
+def _passing(error: psycopg.Error) -> bool:
+    """A lost connection, a deadlock, a lock not granted, or a server that is stopping."""
+    if error.sqlstate is None:
+        return isinstance(error, psycopg.OperationalError)
+    return error.sqlstate[:2] in ("08", "40", "57") or error.sqlstate == "55P03"
+
+
+def _sever(database: Database) -> None:
+    """End a wait on the connection at once. Cancelling it would first ask the server, which may be gone."""
+    with suppress(psycopg.Error, OSError), socket.socket(fileno=socket.dup(database.fileno())) as wire:
+        wire.shutdown(socket.SHUT_RDWR)

@@ -1,0 +1,187 @@
+"""The store protocol on the tables and functions of format_1.sql."""
+
+import asyncio
+import re
+import secrets
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from typing import Any
+
+from dalsegno.journal.records import Header, Page
+from dalsegno.journal.status import DRIVEN, Status
+from dalsegno.stores.postgres.address import Address
+from dalsegno.stores.postgres.batches import Batches
+from dalsegno.stores.postgres.link import Link
+from dalsegno.stores.protocol import Claim, Command, Commit, Query, Stored, lost, not_found
+
+_COLUMNS = ", ".join(Header._fields).replace("status", "seen")
+
+# One statement is one view. The join pads: a row is either the header or one part.
+_READ = f"""
+    WITH it AS (SELECT * FROM dalsegno.headers WHERE id = %s)
+    SELECT kind, place, body, {_COLUMNS} FROM it FULL JOIN (
+        SELECT 0, '', seq, body FROM dalsegno.pages WHERE run = (SELECT number FROM it) AND seq > %s::bigint
+        UNION ALL SELECT 1, step, start, body FROM dalsegno.drafts WHERE run = (SELECT number FROM it)
+        UNION ALL SELECT 2, '', number, body FROM dalsegno.inbox WHERE run = (SELECT number FROM it WHERE %s)
+    ) part (kind, step, place, body) ON false
+    ORDER BY kind NULLS FIRST, step, place
+"""
+_DUE = f"""
+    SELECT {_COLUMNS} FROM dalsegno.headers WHERE NOT owned AND program = ANY (%s)
+    AND (status IN ('queued', 'running', 'suspended') OR status = 'waiting' AND wake_at <= %s)
+    ORDER BY priority DESC, number LIMIT %s
+"""
+_INBOX = """
+    SELECT inbox.number, body FROM dalsegno.inbox JOIN dalsegno.runs ON runs.number = run
+    WHERE id = %s AND epoch = %s::bigint AND inbox.number > %s::bigint ORDER BY 1
+"""
+
+
+class PostgresStore:
+    """Runs in the schema `dalsegno` of a database. `lease` is in seconds, and may also be given in the URL."""
+
+    def __init__(self, url: str, *, lease: float | None = None) -> None:
+        self._address = Address(url, lease)
+
+    def __repr__(self) -> str:
+        return f"<PostgresStore {self._address}>"
+
+    async def connect(self, changed: Callable[[], None]) -> "PostgresConnection":
+        me = secrets.randbits(63)
+        link = Link(self._address, f"dalsegno_{me}", changed)
+        await link.open()
+        return PostgresConnection(link, me, changed)
+
+
+class PostgresConnection:
+    def __init__(self, link: Link, me: int, changed: Callable[[], None]) -> None:
+        self._link, self._me = link, me
+        self._batches = Batches(link, me, changed)
+
+    async def create(self, header: Header, page: Page) -> bool:
+        names = {"id": escaped(header.id), "program": escaped(header.program)}
+        fields = header._asdict() | names | {"verb": "create", "session": header.session and escaped(header.session)}
+        return await self._batches.call(fields, {"metadata": header.metadata, "page": page.body}) > 0
+
+    async def claim(self, run_id: str) -> Claim | None:
+        if not (epoch := await self._ask("claim", run_id)):
+            return None
+        try:
+            return Claim(epoch, *await self._read(run_id, 0, inbox=True))
+        except BaseException:
+            self._batches.tell({"verb": "disown", "id": escaped(run_id), "epoch": epoch})
+            raise
+
+    async def commit(self, commit: Commit) -> Sequence[Command]:
+        header = commit.header
+        fields: dict[str, Any] = {
+            "verb": "commit",
+            "id": escaped(header.id),
+            "epoch": commit.epoch,
+            "seq": header.seq,
+            "updated": header.updated,
+            "obeyed": commit.obeyed,
+        }
+        bodies = {"page": commit.page.body} if commit.page else {}
+        if commit.restated or commit.release:
+            fields.update(zip(Header._fields[8:12], header[8:12], strict=True))
+        if commit.release:
+            fields["release"] = True
+        if commit.drafts or commit.undraft:
+            fields["undraft"] = list(map(escaped, commit.undraft))
+            fields["drafts"] = [(escaped(step), start) for step, start, _ in commit.drafts]
+            bodies |= {f"draft {number}": body for number, (_, _, body) in enumerate(commit.drafts)}
+        answer = await self._batches.call(fields, bodies)
+        if answer > 0:
+            return ()
+        if answer == 0 and (rows := await self._look(_INBOX, fields["id"], commit.epoch, commit.obeyed)):
+            return list(map(Command._make, rows))
+        raise lost(header.id)
+
+    async def post(self, run_id: str, body: bytes) -> bool:
+        return await self._ask("post", run_id, body=body) > 0
+
+    async def commanded(self) -> Collection[str]:
+        rows = await self._look("SELECT id FROM dalsegno.runs WHERE owner = %s::bigint AND posted > 0", self._me)
+        return [unescaped(run_id) for (run_id,) in rows]
+
+    def watch(self, run_id: str, wanted: bool) -> None:
+        self._batches.tell({"verb": "watch" if wanted else "unwatch", "id": escaped(run_id)}, urgent=wanted)
+
+    async def read(self, run_id: str, after: int = 0) -> Stored:
+        return (await self._read(run_id, after, inbox=False))[0]
+
+    async def headers(self, run_ids: Collection[str]) -> Sequence[Header]:
+        sql = f"SELECT {_COLUMNS} FROM dalsegno.headers WHERE id = ANY (%s::text[])"
+        return await self._select(sql, list(map(escaped, run_ids)))
+
+    async def find(self, query: Query) -> Sequence[Header]:
+        terms: dict[str, Any] = {}
+        if query.session is not None:
+            terms["session = %s"] = escaped(query.session)
+        if query.program is not None:
+            terms["program = %s"] = escaped(query.program)
+        if query.before is not None:
+            if not (rows := await self._look("SELECT number FROM dalsegno.runs WHERE id = %s", escaped(query.before))):
+                raise not_found(query.before)
+            terms["number < %s"] = rows[0][0]
+        if query.statuses is not None:
+            seen = {Status(status) for status in query.statuses}
+            stored = seen | DRIVEN if Status.ORPHANED in seen else seen
+            terms["seen = ANY (%s::text[])"] = list(map(str, seen))
+            terms["status = ANY (%s::text[])"] = list(map(str, stored))
+        where = ["true", *terms]
+        if query.asking is not None:
+            where.append("waits_for = 'answer'" if query.asking else "waits_for IS DISTINCT FROM 'answer'")
+        sql = f"SELECT {_COLUMNS} FROM dalsegno.headers WHERE {' AND '.join(where)} ORDER BY number DESC LIMIT %s"
+        return await self._select(sql, *terms.values(), query.limit)
+
+    async def due(self, programs: Collection[str], now: float, limit: int) -> Sequence[Header]:
+        return await self._select(_DUE, list(map(escaped, programs)), now, limit)
+
+    async def delete(self, run_id: str) -> bool:
+        return await self._ask("delete", run_id) > 0
+
+    async def close(self) -> None:
+        writer = self._batches.finish()
+        try:
+            await asyncio.wait([writer], timeout=self._link.patience if self._link.reachable.is_set() else 0)
+        finally:
+            await self._link.close()
+            await writer
+
+    async def _ask(self, verb: str, run_id: str, **bodies: bytes) -> int:
+        if (answer := await self._batches.call({"verb": verb, "id": escaped(run_id)}, bodies)) < 0:
+            raise not_found(run_id)
+        return answer
+
+    async def _read(self, run_id: str, after: int, *, inbox: bool) -> tuple[Stored, list[Command]]:
+        if not (rows := await self._look(_READ, escaped(run_id), after, inbox)):
+            raise not_found(run_id)
+        pages = [Page(*row[1:3]) for row in rows if row[0] == 0]
+        drafts = [row[2] for row in rows if row[0] == 1]
+        return Stored(_header(rows[0][3:]), pages, drafts), [Command(*row[1:3]) for row in rows if row[0] == 2]
+
+    async def _select(self, sql: str, *values: Any) -> list[Header]:
+        """Planned anew each time, as the best plan depends on the values and on how far the table has grown."""
+        return list(map(_header, await self._link.fetch(self._link.reading, sql, values, prepare=False)))
+
+    def _look(self, sql: str, *values: Any) -> Awaitable[list[Any]]:
+        return self._link.fetch(self._link.reading, sql, values)
+
+
+def _header(row: Sequence[Any]) -> Header:
+    names = (name and unescaped(name) for name in row[:3])
+    return Header._make((*names, *row[3:8], Status(row[8]), *row[9:]))
+
+
+# PostgreSQL's text holds no NUL and no lone surrogate, so they are spelt out after a control character.
+_UNSTORABLE = re.compile("[\0\1\ud800-\udfff]")
+_SPELT = re.compile("\1(.{4})")
+
+
+def escaped(name: str) -> str:
+    return _UNSTORABLE.sub(lambda found: f"\1{ord(found[0]):04x}", name)
+
+
+def unescaped(name: str) -> str:
+    return _SPELT.sub(lambda found: chr(int(found[1], 16)), name)
