@@ -4,7 +4,7 @@ import base64
 import dataclasses
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, from_json, to_json, to_jsonable_python
@@ -29,12 +29,24 @@ def copy(data: Any) -> Any:
     return data if type(data) in SCALARS else from_json(to_json(data))
 
 
+def as_is(values: Iterable[Any]) -> bool:
+    """Whether these are all short ASCII text, small integers, booleans or None, which need no checks and no copy."""
+    for value in values:
+        kind = type(value)
+        if kind is str:
+            if len(value) > 65_536 or not value.isascii():
+                return False
+        elif not (-(2**63) < value < 2**63 if kind is int else kind is bool or value is None):
+            return False
+    return True
+
+
 def plain(value: Any, what: str, *, exact: bool = False) -> Any:
     """A copy of `value` as plain JSON. `what` names it in errors.
 
     Models, dataclasses, dates, sets and the like take their JSON form, unless `exact` refuses whatever would change.
     """
-    if value is None or (type(value) is int and -_MAX_INTEGER < value < _MAX_INTEGER):
+    if as_is((value,)):
         return value
     try:
         return _Walk(what, exact).visit(value, 0)

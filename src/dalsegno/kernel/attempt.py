@@ -106,13 +106,15 @@ class Attempt:
 
     def thaw(self) -> None:
         if self._began and not self._clock and self._remaining is not None:
-            self._clock = self.owner.host.loop.call_later(self._remaining, self.cut, "timeout")
+            self._clock = self.owner.host.loop.call_later(
+                self._remaining, self.cut, "timeout", context=self.owner.context
+            )
         while self._buffer and not self.execution.holds.frozen and not self._cut:
             if text := self._buffer.popleft():
                 self._emit(text)
 
     def cut(self, reason: str) -> None:
-        if not self._cut:
+        if not (self._cut or self.over):
             self._cut = reason
             if self._began:
                 self.task.cancel()
@@ -186,6 +188,7 @@ class Attempt:
 
     def _end(self, kind: str, data: Data) -> None:
         self.over = True
+        del self.task  # its context refers back to this, and cycles cost every run time in the collector
         if self._clock:
             self._clock.cancel()
         if self._grace:

@@ -125,6 +125,8 @@ def _answer(owner: "Owner", command: Data) -> None:
         _catch_up(owner)
     elif not owner.execution:
         _fire_timers(owner)
+    elif not owner.target:  # it may have been woken only now, by a deadline that has yet to fire
+        owner.execution.advance()
     if question.id not in ledger.open or (owner.execution and owner.execution.main.done()):
         return _answer_again(owner, question, command)
     call = owner.execution.open[question.step] if owner.execution else None
@@ -136,7 +138,7 @@ def _answer(owner: "Owner", command: Data) -> None:
     given = {"id": question.id, "value": command["value"], "by": command.get("by")}
     owner.record("question_answered", question.step, given | _streamed(owner))
     if "result" in answer:
-        owner.record("step_finished", question.step, {"output": answer["result"]})
+        owner.record("step_finished", question.step, {"output": answer["result"]} | ledger.entries[question.step].label)
     elif "fail" in answer:
         failure = StepFailed(f"Step {question.step} was cut off, and a person chose not to run it again.")
         owner.record("step_failed", question.step, {"error": describe(failure), "in_doubt": True})

@@ -209,6 +209,12 @@ class Execution:
         self.loop.unwind()
         if self.main.done() and not self.main.cancelled():
             self.main.exception()
+        self.open.clear()
+        self.ready.clear()
+        self._outcomes.clear()
+        self.unrouted.clear()
+        if not self.flying:
+            del self.waits, self.main  # they refer back to this, and without a cycle the run's memory is freed at once
 
     def introduce(self, call: Call) -> Data:
         """The data of the record that starts or proposes a call."""

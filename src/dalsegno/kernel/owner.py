@@ -50,8 +50,8 @@ class Owner:
         self._alarm: tuple[float, asyncio.TimerHandle] | None = None
         self._draft_timer: asyncio.TimerHandle | None = None
         self._arrivals: list[asyncio.Future[None]] = []
-        self._context = contextvars.copy_context()
-        self._context.run(current.set, None)
+        self.context = contextvars.copy_context()
+        self.context.run(current.set, None)
         if self.ledger.status in DRIVEN:
             self._recover(claim)
         self._take_inbox(claim.commands)
@@ -67,7 +67,7 @@ class Owner:
     def kick(self) -> None:
         if not self._kicked:
             self._kicked = True
-            self.host.loop.call_soon(self._tick, context=self._context)
+            self.host.loop.call_soon(self._tick, context=self.context)
 
     def look_in_inbox(self) -> None:
         self._look_in_inbox = True
@@ -93,7 +93,7 @@ class Owner:
             attempt.cut("closed")
         if error:
             self.releasing = True
-            self.host.loop.call_soon(self._let_go, error, context=self._context)
+            self.host.loop.call_soon(self._let_go, error, context=self.context)
         return [attempt.task for attempt in attempts]
 
     # For commands and attempts
@@ -249,7 +249,7 @@ class Owner:
         if sending.done():
             self._conclude(commit, sending, first)
         else:
-            sending.add_done_callback(lambda _: self._conclude(commit, sending, first, True), context=self._context)
+            sending.add_done_callback(lambda _: self._conclude(commit, sending, first, True), context=self.context)
 
     def _conclude(
         self, commit: Commit, sent: asyncio.Future[Sequence[Command]], first: bool, late: bool = False

@@ -7,6 +7,8 @@ import json
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from pydantic_core import to_json
+
 from dalsegno.errors import InvalidState, LimitExceeded
 from dalsegno.journal.codec import ANY, Codec
 from dalsegno.journal.failures import describe
@@ -24,12 +26,19 @@ T = TypeVar("T")
 MAX_STEPS = 1_000_000
 MAX_DEPTH = 50
 _CENTURY = 100 * 365 * 86_400.0
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False, ensure_ascii=False).encode
 
 
-def digest(data: Any) -> str:
-    """The part of a key that stands for a call's arguments, given as plain JSON."""
-    return hashlib.blake2b(_canonical(data).encode(), digest_size=8).hexdigest()
+def digest(data: Any, flat: bool = False) -> str:
+    """The part of a key that stands for a call's arguments, given as plain JSON.
+
+    `flat` says that they are a dict of values that are `as_is`, which the quicker encoder writes in the same way.
+    """
+    if flat:
+        text = to_json(data if len(data) < 2 else dict(sorted(data.items())))
+    else:
+        text = _canonical(data).encode(errors="surrogatepass")
+    return hashlib.blake2b(text, digest_size=8).hexdigest()
 
 
 class Scope:
@@ -226,7 +235,7 @@ class Scope:
             output = call.codec.dump(await work, f"The result of {self.path}")
         except Exception as error:
             if entry.status != "failed":
-                record("step_failed", {"error": describe(error)})
+                record("step_failed", {"error": describe(error)} | entry.label)
             raise
         except asyncio.CancelledError:
             if entry.status == "running":
@@ -237,7 +246,7 @@ class Scope:
             if not execution.closed:
                 current.reset(outside)
         if entry.status != "finished":
-            record("step_finished", {"output": output})
+            record("step_finished", {"output": output} | entry.label)
         return call.codec.load(output)
 
 

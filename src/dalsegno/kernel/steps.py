@@ -8,7 +8,7 @@ from typing import Any, Generic, ParamSpec, Protocol, TypeVar, overload
 
 from dalsegno.journal.codec import Codec, declared
 from dalsegno.journal.records import Data
-from dalsegno.journal.values import SCALARS, clean, plain
+from dalsegno.journal.values import as_is, clean, plain
 from dalsegno.kernel.attempt import Attempt
 from dalsegno.kernel.call import Call, backing_off
 from dalsegno.kernel.host import current
@@ -53,15 +53,14 @@ class Step(Generic[P, R]):
 
     def call(self, scope: Scope, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
         given = self.by_name(args, kwargs)
-        arguments = plain(given, f"An argument of step {self.name}")
-        if not SCALARS.issuperset(map(type, given.values())):
-            args, kwargs = deepcopy(
-                (args, kwargs)
-            )  # a replay doesn't run the body, so it must not change the flow's values
+        flat = as_is(given.values())
+        arguments = given if flat else plain(given, f"An argument of step {self.name}")
+        if not flat:  # a replay doesn't run the body, so the body must not change the flow's values
+            args, kwargs = deepcopy((args, kwargs))
         return scope.step(
             self.name,
             lambda attempt: self.invoke(attempt, args, kwargs),
-            key=digest(arguments),
+            key=digest(arguments, flat),
             input=arguments,
             codec=self.codec,
             idempotent=self.idempotent,
@@ -71,7 +70,7 @@ class Step(Generic[P, R]):
 
     def by_name(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Data:
         if not kwargs and self._positional is not None and len(args) == len(self._positional):
-            return dict(zip(self._positional, args, strict=True))
+            return dict(zip(self._positional, args))  # noqa: B905  # as long as each other
         try:
             return dict(self.signature.bind(*args, **kwargs).arguments)
         except TypeError as error:

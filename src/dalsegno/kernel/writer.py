@@ -39,7 +39,7 @@ class Writer:
     def send(self, starts: Sequence[Record], drafts: Sequence[tuple[str, int, bytes]], release: bool) -> Commit:
         """Begin a commit. `starts` join the ledger only if it goes through, as a command may stand in its way."""
         self._sent, self._starts, self.lines = self.lines, starts, []
-        lines = self._sent + [to_json(start) for start in starts]
+        lines = [*self._sent, *map(to_json, starts)]
         before, self._sent_details = self.header, self.ledger.details
         seq = before.seq + len(lines)
         header = self.ledger.restate(before, seq, self._host.now() if lines or drafts else before.updated)
@@ -47,7 +47,8 @@ class Writer:
         page = pack(seq, lines) if lines else None
         commit = Commit(header, self.epoch, page, self.obeyed, release, restated, drafts, self.undraft)
         self.undraft = []
-        self.sending = asyncio.ensure_future(self._host.store.commit(commit), loop=self._host.loop)
+        sending = self._host.store.commit(commit)
+        self.sending = sending if type(sending) is asyncio.Future else asyncio.ensure_future(sending)
         return commit
 
     def resend(self, commit: Commit, error: BaseException) -> bool:
