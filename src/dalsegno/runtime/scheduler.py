@@ -112,7 +112,7 @@ class Scheduler:
             self._queued.discard(run_id)
             if self._limit is not None:
                 self._running[run_id] = -priority, -turn
-            self._engine.background(self._take(run_id))
+            self._engine.background(self._take(run_id, -priority))
         if self._queue and self._limit is not None and not self.stopped:
             self._displace()
 
@@ -125,7 +125,7 @@ class Scheduler:
                 if -priority > self._running[run_id][0] and owner and not owner.leaving:
                     owner.leave()
 
-    async def _take(self, run_id: str) -> None:
+    async def _take(self, run_id: str, priority: int) -> None:
         try:
             await self._engine.take(run_id)
         except RunNotFound:
@@ -133,6 +133,9 @@ class Scheduler:
         except DalsegnoError as error:
             log.error("Run %s cannot be continued for now: %s", run_id, error)
             self.shun(run_id)
+            if not self.worker:  # nothing else would bring it back
+                heapq.heappush(self._timers, (self._engine.now() + _SHUN, priority, run_id))
+                self.ring()
         if run_id in self._engine.owners:
             self._fill()
         else:
