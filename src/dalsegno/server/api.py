@@ -12,7 +12,8 @@ from dalsegno.journal.messages import Message, Usage
 from dalsegno.journal.questions import Question
 from dalsegno.journal.state import RunState, RunSummary, StepState
 from dalsegno.journal.status import Status
-from dalsegno.runtime import Run, Runtime
+from dalsegno.runtime.run import Run
+from dalsegno.runtime.runtime import Runtime
 from dalsegno.server import bodies
 from dalsegno.server.feeds import EventStream
 
@@ -73,11 +74,11 @@ def program_named(request: Request, name: str) -> Any:
     return programs[name]
 
 
-async def _run(request: Request, id: Annotated[str, Path()]) -> Run:
+async def _run(request: Request, id: Annotated[str, Path()]) -> Run[Any]:
     return runtime_of(request).get(id)
 
 
-TheRun = Annotated[Run, Depends(_run)]
+TheRun = Annotated[Run[Any], Depends(_run)]
 
 
 async def _reply(state: RunState[Any], status: int = 200) -> Response:

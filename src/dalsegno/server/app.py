@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from dalsegno.runtime import Runtime
+from dalsegno.runtime.runtime import Runtime
 from dalsegno.server import agui, api, problems
 from dalsegno.server.feeds import Feeds
 from dalsegno.server.guards import SafetyHeaders, same_origin

@@ -8,12 +8,14 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
-from dalsegno.runtime import Run
+from dalsegno.errors import DalsegnoError
+from dalsegno.runtime.run import Run
 
 HEARTBEAT = b": still here\n\n"
 HEARTBEAT_SECONDS = 15  # proxies close a connection that stays silent for long
@@ -33,8 +35,9 @@ class EventStream(StreamingResponse):
         async def whole() -> AsyncGenerator[bytes]:
             async with aclosing(frames):
                 yield first
-                async for piece in frames:
-                    yield piece
+                with suppress(DalsegnoError):  # such as a deleted run, which the reader is told of when it rejoins
+                    async for piece in frames:
+                        yield piece
 
         return cls(whole(), headers={"X-Accel-Buffering": "no"})
 
@@ -68,17 +71,18 @@ class Feeds:
         for feed in (*self._open.values(), *self._due):
             feed.wake()
 
-    async def follow(self, run: Run, after: int) -> AsyncGenerator[bytes]:
+    async def follow(self, run: Run[Any], after: int) -> AsyncGenerator[bytes]:
         """The frames of `run.events(after)`, several at a time."""
-        await run.state()
-        yield b""
+        if after:  # the next event may be long in coming, and the reader must hear now whether the run exists
+            await run.state()
+            yield b""
         again = True
         while again and not self.closed.is_set():
             key = run.id, after
             if (feed := self._open.get(key)) is None or feed.task.done():
                 feed = self._open[key] = _Feed(after)
                 feed.task = asyncio.create_task(self._fill(feed, run))
-                feed.task.add_done_callback(lambda _, feed=feed: self._announce(feed))  # type: ignore[misc]
+                feed.task.add_done_callback(partial(self._announce, feed))
             # A feed that began before this request may be about to end at a stop that the run has since left.
             late, sent = feed.begun, 0
             feed.readers += 1
@@ -91,7 +95,7 @@ class Feeds:
                     if ended:
                         feed.task.result()
                         break
-                    if sent == len(feed.frames) and not feed.task.done() and not await happens(feed.news):
+                    if sent == len(feed.frames) and not feed.task.done() and not await _happens(feed.news):
                         yield HEARTBEAT
             finally:
                 feed.readers -= 1
@@ -101,24 +105,23 @@ class Feeds:
                         del self._open[key]
             after, again = feed.seq, late or feed.handed_over
 
-    async def _fill(self, feed: _Feed, run: Run) -> None:
+    async def _fill(self, feed: _Feed, run: Run[Any]) -> None:
         feed.begun, began = True, datetime.now(UTC)
         speaking: set[str | None] = set()  # steps whose live text the next feed would send again
-        async with aclosing(aiter(run.events(feed.seq))) as events:
-            async for event in events:
-                frame = b"data: %s\n\n" % to_json(event.to_dict())
-                if event.seq > feed.seq:
-                    frame, feed.seq = b"id: %d\n%s" % (event.seq, frame), event.seq
-                    speaking.discard(event.step)
-                else:
-                    speaking.add(event.step)
-                feed.frames.append(frame)
-                self._announce(feed)
-                if feed.seq % _LAP == 0 and not speaking and event.time > began:
-                    feed.handed_over = True
-                    return
+        async for event in run.events(feed.seq):
+            frame = b"data: %s\n\n" % to_json(event.to_dict())
+            if "live" in event.data:
+                speaking.add(event.step)
+            else:
+                frame, feed.seq = b"id: %d\n%s" % (event.seq, frame), event.seq
+                speaking.discard(event.step)
+            feed.frames.append(frame)
+            self._announce(feed)
+            if feed.seq % _LAP == 0 and not speaking and event.time > began:
+                feed.handed_over = True
+                return
 
-    def _announce(self, feed: _Feed) -> None:
+    def _announce(self, feed: _Feed, _: object = None) -> None:
         if not self._due:
             asyncio.get_running_loop().call_at(self._rested, self._wake)
         self._due.add(feed)
@@ -130,7 +133,7 @@ class Feeds:
             self._due.pop().wake()
 
 
-async def happens(event: asyncio.Event) -> bool:
+async def _happens(event: asyncio.Event) -> bool:
     """Whether it does before the next heartbeat is due."""
     with suppress(TimeoutError):
         async with asyncio.timeout(HEARTBEAT_SECONDS):

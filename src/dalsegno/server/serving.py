@@ -15,7 +15,7 @@ import uvicorn
 from fastapi import Depends, FastAPI, HTTPException
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from dalsegno.runtime import Runtime
+from dalsegno.runtime.runtime import Runtime
 from dalsegno.server.app import create_app
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)

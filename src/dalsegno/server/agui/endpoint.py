@@ -4,7 +4,7 @@ import asyncio
 import base64
 import hashlib
 from collections.abc import AsyncGenerator, Iterable
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from typing import Any
 
 from ag_ui import core as ag
@@ -15,7 +15,8 @@ from pydantic_core import from_json, to_json
 from dalsegno.errors import DalsegnoError, RunNotFound
 from dalsegno.journal.messages import Image
 from dalsegno.journal.status import Status
-from dalsegno.runtime import Run, Runtime
+from dalsegno.runtime.run import Run
+from dalsegno.runtime.runtime import Runtime
 from dalsegno.server import bodies
 from dalsegno.server.agui.interrupts import Address, settle
 from dalsegno.server.agui.translation import Translator
@@ -49,7 +50,7 @@ async def agui(request: Request, program: str) -> Response:
     return await EventStream.begin(_kept_alive(frames, request.app.state.feeds.closed))
 
 
-async def _begin(runtime: Runtime, program: Any, body: ag.RunAgentInput) -> tuple[Run, int]:
+async def _begin(runtime: Runtime, program: Any, body: ag.RunAgentInput) -> tuple[Run[Any], int]:
     last = body.messages[-1] if body.messages and isinstance(body.messages[-1], ag.UserMessage) else None
     # Clients choose their run ids, which may be unique only within a thread.
     run_id = "agui-" + hashlib.sha256(to_json([program.name, body.thread_id, body.run_id])).hexdigest()[:20]
@@ -82,7 +83,9 @@ async def _begin(runtime: Runtime, program: Any, body: ag.RunAgentInput) -> tupl
     return run, 0
 
 
-async def _resume(runtime: Runtime, program: str, body: ag.RunAgentInput, by: str | None) -> tuple[Run, int, list[str]]:
+async def _resume(
+    runtime: Runtime, program: str, body: ag.RunAgentInput, by: str | None
+) -> tuple[Run[Any], int, list[str]]:
     """The run, the last event that the client has had of it, and the ids that name none of its interrupts."""
     found: Address | None = None
     unknown = []
@@ -120,16 +123,15 @@ def _encode(events: Iterable[ag.BaseEvent]) -> bytes:
     return "".join(map(EventEncoder().encode, events)).encode()
 
 
-async def _frames(run: Run, opening: list[ag.BaseEvent], translator: Translator) -> AsyncGenerator[bytes]:
+async def _frames(run: Run[Any], opening: list[ag.BaseEvent], translator: Translator) -> AsyncGenerator[bytes]:
     yield _encode(opening)
     try:
         seq = 0
         while True:
-            async with aclosing(aiter(run.events(seq))) as events:
-                async for event in events:
-                    seq = event.seq
-                    if frame := _encode(translator.translate(event)):
-                        yield frame
+            async for event in run.events(seq):
+                seq = event.seq
+                if frame := _encode(translator.translate(event)):
+                    yield frame
             state = await run.state()
             if state.status not in (Status.QUEUED, Status.RUNNING, Status.SUSPENDED):  # else just resumed by another
                 break

@@ -9,7 +9,7 @@ from dalsegno.errors import InvalidState
 from dalsegno.journal.questions import Question
 from dalsegno.journal.state import RunState
 from dalsegno.journal.status import Status
-from dalsegno.runtime import Run
+from dalsegno.runtime.run import Run
 
 
 class Address(NamedTuple):
@@ -71,7 +71,7 @@ def _schema(question: Question) -> dict[str, Any]:
     return outer | {"type": "object", "properties": properties, "required": ["approved"]}
 
 
-async def settle(run: Run, address: Address, entry: ResumeEntry, by: str | None) -> None:
+async def settle(run: Run[Any], address: Address, entry: ResumeEntry, by: str | None) -> None:
     if entry.status == "cancelled":
         if address.waits_for == "approval":
             with suppress(InvalidState):  # settled elsewhere meanwhile, and the thread must be able to move on

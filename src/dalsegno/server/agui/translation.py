@@ -40,7 +40,7 @@ class Translator:
         self._seq = event.seq
         if event.step is None:
             return
-        step, data, news = event.step, event.data, event.seq > self._after
+        step, data, news = event.step, event.data, event.seq > self._after or "live" in event.data
         agent = step.rpartition("/")[0]
         if event.type in ("step_proposed", "step_started"):
             self._steps[step] = data
