@@ -25,6 +25,8 @@ from dalsegno.journal.status import Status
 from dalsegno.kernel.context import Context, context, safe_point, suspendable
 from dalsegno.kernel.steps import ask, receive, step
 from dalsegno.models import Model, Reply, Request, ToolSpec, model
+from dalsegno.observe.callbacks import Callbacks
+from dalsegno.observe.console import ConsoleListener
 from dalsegno.runtime.flows import flow
 from dalsegno.runtime.pending import Pending
 from dalsegno.runtime.program import Program
@@ -35,7 +37,9 @@ from dalsegno.tools import tool
 
 __all__ = [
     "Agent",
+    "Callbacks",
     "Chain",
+    "ConsoleListener",
     "Context",
     "DalsegnoError",
     "Event",

@@ -1,0 +1,221 @@
+"""The commands that drive a run in the foreground."""
+
+import asyncio
+import os
+import secrets
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from dalsegno.cli import values, views
+from dalsegno.cli.apps import Target, is_near
+from dalsegno.cli.foreground import Abandoned, Foreground
+from dalsegno.cli.grammar import Options
+from dalsegno.cli.place import Found, Place
+from dalsegno.cli.steering import report
+from dalsegno.cli.terminal import Key, Prompt, Terminal, terminal_for
+from dalsegno.errors import DalsegnoError, InvalidState, ReplayMismatch
+from dalsegno.journal.state import RunState
+from dalsegno.journal.status import Status
+from dalsegno.runtime.program import Program
+from dalsegno.runtime.run import Run
+from dalsegno.runtime.runtime import Runtime
+
+AnyProgram = Program[Any, Any]
+_EXIT_CODES = {Status.FINISHED: 0, Status.FAILED: 1, Status.CANCELLED: 4}
+_STOPPED = 3
+
+
+def run(options: Options) -> int:
+    program, app = Target(options.target, options.app, options.model).load()
+    place = Place(options, app)
+    input = _input(program, None if options.input is None else values.given(options.input))
+    start: dict[str, Any] = {name: getattr(options, name) for name in ("id", "session", "priority", "max_tokens")}
+    start |= {name: values.pairs(getattr(options, name) or (), f"--{name}") for name in ("memory", "metadata")}
+
+    async def begin(runtime: Runtime) -> tuple[Run[Any], int]:
+        return runtime.start(program, input, breakpoints=options.breakpoints or (), **start), 0
+
+    return _drive(place, program, options.model, begin)
+
+
+def resume(options: Options) -> int:
+    message = None if options.message is None else values.untyped(options.message)
+
+    async def act(run: Run[Any]) -> None:
+        await run.resume(message, accept_changes=options.accept_changes)
+
+    return _continue(options, act)
+
+
+def answer(options: Options) -> int:
+    async def act(run: Run[Any]) -> None:
+        state = await run.state()
+        asked, waiting = state._ledger.questions, [question.id for question in state.questions]
+        if options.question is None and len(waiting) > 1:
+            raise InvalidState(f"Run {run.id} has several open questions. Add --question: {', '.join(waiting)}.")
+        # With none open, this may be the last answer again, which is harmless.
+        question = asked.get(options.question or (waiting or ["", *asked])[-1])
+        value = values.answer_to(question, options.value) if question else options.value
+        await run.answer(value, question=question.id if question else options.question, by=options.by)
+        if state.status is Status.QUEUED and not options.detach:
+            await run.resume()
+
+    return _continue(options, act)
+
+
+def chat(options: Options) -> int:
+    program, app = Target(options.target, options.app, options.model).load()
+    place, session = Place(options, app), options.session or f"chat-{secrets.token_hex(4)}"
+
+    async def talk(runtime: Runtime) -> list[RunState[Any]]:
+        turns: list[RunState[Any]] = []
+        async with terminal_for(place) as terminal:
+            terminal.screen.line(("dim", f"Talking to {program.name} in session {session}. Ctrl-D leaves."))
+            latest = await runtime.runs(session=session, program=program, limit=1)
+            last = await runtime.get(latest[0].id).state() if latest else None
+            if last and last.questions:  # it is asked again, so that no line is taken for an answer unseen
+                turns.append(last := await _turn(place, terminal, program, runtime.get(last.id), last))
+            while not (last and last.questions) and (line := await _next_line(terminal)) is not None:
+                try:
+                    if last and last.status in (Status.PAUSED, Status.WAITING, Status.QUEUED, Status.ORPHANED):
+                        await (run := runtime.get(last.id)).resume(values.untyped(line))
+                    else:
+                        run, last = runtime.start(program, _input(program, line), session=session), None
+                except (DalsegnoError, TypeError, ValueError) as error:
+                    terminal.screen.line(("red", f"✗ {error}"))
+                    continue
+                turns.append(last := await _turn(place, terminal, program, run, last))
+            again = place.command("chat", options.target, "--session", session, *_model_option(options.model))
+            terminal.screen.line(("dim", "Come back with: "), again)
+        return turns
+
+    with _runtime(place, program, options.model) as runtime:
+        turns = asyncio.run(talk(runtime))
+    if options.json:
+        place.print_json([state.to_dict() for state in turns])
+    return _EXIT_CODES.get(turns[-1].status, _STOPPED) if turns else 0
+
+
+async def _turn(
+    place: Place, terminal: Terminal, program: AnyProgram, run: Run[Any], before: RunState[Any] | None
+) -> RunState[Any]:
+    foreground = Foreground(place, terminal, run, program, before._header.seq if before else 0)
+    state = await foreground.follow()
+    if state.status is not Status.FINISHED:
+        foreground.sum_up(state)
+    if not place.options.json:
+        terminal.flush()
+        views.outcome(place, state, foreground.streamed)
+    return state
+
+
+async def _next_line(terminal: Terminal) -> str | None:
+    terminal.prompt = Prompt("you> ")
+    while not isinstance(typed := await terminal.next_line(), Key):
+        if typed.text.strip():
+            return typed.text
+    return None
+
+
+def _model_option(model: str | None) -> list[str]:
+    return ["--model", model] if model else []
+
+
+def _input(program: AnyProgram, text: str | None) -> Any:
+    codec, what = program.input_codec, f"The input of {program.name}"
+    if text is None:
+        try:
+            program.dump_input(None)
+        except TypeError:
+            raise ValueError(f"{program.name} needs an INPUT: text or JSON, @FILE, or - for standard input.") from None
+        return None
+    data = values.typed(text, codec.schema, what)
+    try:
+        return codec.load(data)
+    except ValueError as error:
+        raise ValueError(f"{what} does not fit its declared type: {error}.") from None
+
+
+def _continue(options: Options, act: Callable[[Run[Any]], Awaitable[None]]) -> int:
+    place = Place(options)
+    found = place.find_with_origin(options.id)
+    header, target = found.header, Target.recorded(found.created.get("target"))
+
+    async def begin(runtime: Runtime) -> tuple[Run[Any], int]:
+        try:
+            await act(run := runtime.get(header.id))
+        except ReplayMismatch as mismatch:
+            command = place.command("resume", header.id, "--accept-changes")
+            raise ReplayMismatch(f"{mismatch} From here, that is: {command}") from None
+        return run, header.seq
+
+    async def hand_over(runtime: Runtime) -> RunState[Any]:
+        return await (await begin(runtime))[0].state()
+
+    if options.detach:
+        with Runtime(place.store) as runtime:
+            report(place, asyncio.run(hand_over(runtime)))
+        return 0
+    try:
+        program = None if header.status is Status.FINISHED else _program(place, found, target)
+    except _OutOfReach:
+        if not header.owned:  # an owner has the program
+            raise
+        program = None
+    return _drive(place, program, options.model or (target.model if target else None), begin)
+
+
+class _OutOfReach(ValueError):
+    """The run's program is not one that may be loaded unasked."""
+
+
+def _program(place: Place, found: Found, target: Target | None) -> AnyProgram:
+    """A store may hold anybody's runs, so the code that one names is loaded only from the current folder."""
+    run_id, name, app = found.header.id, found.header.program, place.options.app
+    if mine := [program for program in place.app.programs if program.name == name]:
+        return mine[0]
+    if app and not (target and target.is_chain_file):
+        return place.app.program(name)
+    fix = "Give --app FILE, or --detach to leave the run to a worker."
+    if target is None:
+        raise _OutOfReach(f"Run {run_id} was not started from the command line, so where is program {name}? {fix}")
+    for source in (target.source, *([target.app] if target.app and not app else ())):
+        if not is_near(source):
+            raise _OutOfReach(f"Run {run_id} needs {source}, which is not under the current folder. {fix}")
+    program, place.app = replace(target, app=app or target.app).load()
+    if program.name != name:
+        raise _OutOfReach(f"Run {run_id} is of program {name}, and {target.where} is now {program.name}. {fix}")
+    return program
+
+
+def _drive(
+    place: Place,
+    program: AnyProgram | None,
+    model: str | None,
+    begin: Callable[[Runtime], Awaitable[tuple[Run[Any], int]]],
+) -> int:
+    async def drive(runtime: Runtime) -> tuple[RunState[Any], str]:
+        async with terminal_for(place) as terminal:
+            run, seen = await begin(runtime)
+            foreground = Foreground(place, terminal, run, program, seen)
+            foreground.introduce()
+            state = await foreground.follow()
+            foreground.sum_up(state)
+            return state, foreground.streamed
+
+    with _runtime(place, program, model) as runtime:
+        state, streamed = asyncio.run(drive(runtime))
+    views.outcome(place, state, streamed)
+    return _EXIT_CODES.get(state.status, _STOPPED)
+
+
+@contextmanager
+def _runtime(place: Place, program: AnyProgram | None, model: str | None) -> Iterator[Runtime]:
+    """On a thread of its own, so that Ctrl-C is heard even while a step blocks its loop."""
+    with Runtime(**place.runtime_options(model, programs=[program] if program else [], worker=False)) as runtime:
+        try:
+            yield runtime
+        except Abandoned:
+            os._exit(130)  # as a crash would: closing the runtime is what the person won't wait for

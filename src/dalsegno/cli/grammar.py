@@ -1,0 +1,208 @@
+"""The commands and their options. Each names its handler, which is imported only when used."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typing import Any, NoReturn
+
+from dalsegno.journal.status import Status
+from dalsegno.observe.ink import harmless
+
+Options = argparse.Namespace
+
+
+def _option(*names: str, **settings: Any) -> tuple[tuple[str, ...], dict[str, Any]]:
+    return names, settings
+
+
+_ID = _option("id", metavar="ID", help="a run's id, or a unique prefix of it")
+_TARGET = _option("target", metavar="TARGET", help="app.py:name, package.module:name, or a chain's YAML or JSON file")
+_MODEL = _option("--model", metavar="NAME", help="use this model for every call, such as local or openai:gpt-5-mini")
+_STATUS = _option("--status", action="append", metavar="STATUS", help=f"one of {', '.join(Status)}; repeatable")
+_PROGRAM = _option("--program", metavar="NAME", help="only this program's runs")
+_SESSION = _option("--session", metavar="NAME", help="only this session's runs")
+_DETACH = _option("--detach", action="store_true", help="load no program, and leave the run to its owner or a worker")
+_BREAK = _option(
+    "--break", dest="breakpoints", action="append", metavar="TAG", help="stop at each such safe point; repeatable"
+)
+_QUIET = _option("--quiet", "-q", action="store_true", help="show no progress")
+_DRIVING = _MODEL, _QUIET, _option("--no-input", action="store_true", help="ask nothing, even in a terminal")
+_MAX_RUNNING = _option("--max-running", type=int, metavar="N", help="drive at most this many runs at once")
+_EVERYWHERE = (
+    _option("--store", help="a SQLite file or a postgresql:// URL (default: DALSEGNO_STORE, or .dalsegno/runs.db)"),
+    _option("--app", metavar="FILE", help="the file or module with the programs, tools and runtime_options"),
+    _option("--json", action="store_true", help="print one JSON value"),
+)
+
+_COMMANDS: dict[str, tuple[Any, ...]] = {
+    "run": (
+        "driving.run",
+        "Start a run and follow it. Ctrl-C pauses.",
+        _TARGET,
+        _option("input", metavar="INPUT", nargs="?", help="text or JSON, @FILE, or - for standard input"),
+        _option("--id", help="the run's id; the same id gives the same run"),
+        _option("--session", metavar="NAME", help="link the run to a conversation"),
+        _option("--priority", type=int, default=0, metavar="N", help="workers take higher ones first"),
+        _option("--memory", action="append", metavar="KEY=VALUE", help="the first memory; repeatable"),
+        _option("--metadata", action="append", metavar="KEY=VALUE", help="a label for the run; repeatable"),
+        _option("--max-tokens", type=int, metavar="N", help="fail the run once it has spent this many"),
+        _BREAK,
+        *_DRIVING,
+    ),
+    "chat": (
+        "driving.chat",
+        "Talk to a program: each line is a run in one session.",
+        _TARGET,
+        _option("--session", metavar="NAME", help="the conversation to continue (default: a new one)"),
+        *_DRIVING,
+    ),
+    "resume": (
+        "driving.resume",
+        "Continue a stopped run and follow it.",
+        _ID,
+        _option("message", metavar="MESSAGE", nargs="?", help="something to tell it first"),
+        _option("--accept-changes", action="store_true", help="go on even if the code no longer asks for a step"),
+        _DETACH,
+        *_DRIVING,
+    ),
+    "answer": (
+        "driving.answer",
+        "Answer a run's question and follow it.",
+        _ID,
+        _option("value", metavar="VALUE", help="text or JSON; yes or no for an approval"),
+        _option("--question", metavar="Q", help="the question's id, needed among several"),
+        _option("--by", metavar="NAME", help="who answered, for the record"),
+        _DETACH,
+        *_DRIVING,
+    ),
+    "ls": (
+        "reading.ls",
+        "List runs, newest first.",
+        _STATUS,
+        _PROGRAM,
+        _SESSION,
+        _option("--asking", action="store_true", help="only runs with an open question"),
+        _option("--limit", type=int, default=100, metavar="N", help="at most this many (default: 100)"),
+        _option("--before", metavar="ID", help="only runs older than this one, for the next page"),
+    ),
+    "show": (
+        "reading.show",
+        "Show a run's steps, messages, memory and questions.",
+        _ID,
+        _option("--full", action="store_true", help="cut nothing short, and add a failure's traceback"),
+    ),
+    "watch": ("reading.watch", "Follow a run that lives anywhere. Ctrl-C leaves it running.", _ID),
+    "pause": (
+        "steering.pause",
+        "Let the steps in flight finish, and store the run.",
+        _ID,
+        _option("--interrupt", action="store_true", help="stop model calls and idempotent steps now"),
+    ),
+    "suspend": (
+        "steering.suspend",
+        "Freeze a run in its process at the next safe point.",
+        _ID,
+        _option("--at", metavar="TAG", help="wait for such a safe point, as before_tool:refund"),
+        _option("--timeout", type=float, metavar="SECONDS", help="withdraw the request after this long"),
+    ),
+    "cancel": ("steering.cancel", "End a run now. It can still be resumed.", _ID),
+    "send": (
+        "steering.send",
+        "Queue a message on a run.",
+        _ID,
+        _option("message", metavar="MESSAGE", help="text, or a JSON object or array"),
+        _option("--message-id", metavar="KEY", help="a message with a key that was sent before is ignored"),
+    ),
+    "edit": (
+        "steering.edit",
+        "Change a suspended or stopped run.",
+        _ID,
+        _option("--memory", action="append", metavar="KEY=VALUE", help="set a key, or give a JSON object; repeatable"),
+        _option("--settings", action="append", metavar="KEY=VALUE", help="the same for the model's settings"),
+        _option("--instructions", metavar="TEXT", help="the agent's new instructions, or @FILE"),
+        _option("--messages", metavar="JSON", help="the whole conversation as `show --json` gives it, or @FILE"),
+        _BREAK,
+        _option("--no-breaks", action="store_true", help="remove all breakpoints"),
+    ),
+    "fork": (
+        "steering.fork",
+        "Make a paused copy of a run, and print its id.",
+        _ID,
+        _option("--before", metavar="STEP", help="keep only what came before this step's start"),
+    ),
+    "rm": ("keeping.rm", "Delete runs.", _option("ids", metavar="ID", nargs="+", help="ids, or unique prefixes")),
+    "prune": (
+        "keeping.prune",
+        "Delete the runs that ended long ago.",
+        _option("--older-than", required=True, metavar="AGE", help="such as 90s, 15m, 12h, 30d or 4w"),
+        _option("--status", action="append", metavar="STATUS", help="default: finished, failed and cancelled"),
+        _PROGRAM,
+        _SESSION,
+        _option("--dry-run", action="store_true", help="list them, and delete nothing"),
+    ),
+    "export": ("keeping.export", "Print a run as a snapshot.", _ID),
+    "import": (
+        "keeping.restore",
+        "Add a snapshot's run to the store, stopped, and print its id.",
+        _option("file", metavar="FILE", help="what `export` printed, or - for standard input"),
+        _option("--id", help="a new id for the run"),
+    ),
+    "copy": (
+        "keeping.copy",
+        "Copy all runs and sessions to another store.",
+        _option("source", metavar="SOURCE", help="a SQLite file or a postgresql:// URL"),
+        _option("destination", metavar="DESTINATION", help="the same"),
+    ),
+    "graph": ("reading.graph", "Print a chain as a Mermaid flowchart.", _TARGET),
+    "worker": ("working.worker", "Drive the store's runs of an app's programs.", _MODEL, _MAX_RUNNING, _QUIET),
+    "serve": (
+        "working.serve",
+        "Serve the HTTP API and the web console, and be a worker.",
+        _option("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)"),
+        _option("--port", type=int, default=8000, metavar="N", help="0 picks a free one (default: 8000)"),
+        _MODEL,
+        _MAX_RUNNING,
+    ),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"dalsegno: {harmless(message)}. See `{self.prog} --help`.\n")
+
+
+def parse(argv: Sequence[str] | None) -> Options:
+    """Exits after --help, --version or a mistake."""
+    top = _Parser(
+        prog="dalsegno",
+        usage="dalsegno COMMAND ...",
+        description="Run LLM agents and chains that can be stopped, inspected, changed and continued.",
+        epilog="commands:\n" + "\n".join(f"  {name:9}{command[1]}" for name, command in _COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    top.add_argument("--version", action="store_true", help="print the version")
+    top.add_argument("command", nargs="?", help=argparse.SUPPRESS)
+    top.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    for names, settings in _EVERYWHERE:
+        top.add_argument(*names, **settings)
+    words = list(sys.argv[1:] if argv is None else argv)
+    options = top.parse_args(words)
+    if options.version:
+        from importlib.metadata import version
+
+        print(f"dalsegno {version('dalsegno')}")
+        top.exit()
+    if options.command in (None, "help"):
+        top.print_help()
+        top.exit(0 if options.command else 2)
+    if options.command not in _COMMANDS:
+        near = get_close_matches(options.command, _COMMANDS, 1)
+        top.error(f"there is no command {options.command!r}{f'; the nearest is {near[0]}' if near else ''}")
+    options.handler, description, *own = _COMMANDS[options.command]
+    parser = _Parser(prog=f"dalsegno {options.command}", description=description, allow_abbrev=False)
+    for names, settings in (*own, *_EVERYWHERE):
+        parser.add_argument(*names, **settings)
+    # Intermixed, or `run app.py:agent --model local "Hello"` would find its optional INPUT missing.
+    return parser.parse_intermixed_args(options.rest, options)

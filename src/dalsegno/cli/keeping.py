@@ -1,0 +1,81 @@
+"""The commands that delete runs and move them between stores."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from dalsegno.cli import values, views
+from dalsegno.cli.grammar import Options
+from dalsegno.cli.place import Place, missing
+from dalsegno.cli.steering import report
+from dalsegno.errors import InvalidState, RunNotFound
+from dalsegno.journal.snapshot import Snapshot
+from dalsegno.journal.state import RunSummary
+from dalsegno.journal.status import ENDED
+from dalsegno.runtime.runtime import Runtime
+from dalsegno.stores import store_at
+from dalsegno.stores.copying import copy_runs
+
+MAX_SNAPSHOT = 2**30
+_PAGE = 1_000
+
+
+def rm(options: Options) -> None:
+    place = Place(options)
+    headers = {header.id: header for header in map(place.find, options.ids)}  # all found before any is deleted
+    if busy := next((header for header in headers.values() if header.owned), None):
+        raise InvalidState(f"Run {busy.id} is {busy.status}, so nothing was deleted. Pause or cancel it first.")
+    with Runtime(place.store) as runtime:
+        for run_id in headers:
+            runtime.get(run_id).delete().wait()
+    place.print_json(list(headers)) if options.json else place.err.line(f"Deleted {_count(len(headers))}.")
+
+
+def prune(options: Options) -> None:
+    place, cutoff = Place(options), time.time() - values.age(options.older_than)
+    filters = {"status": options.status or ENDED, "program": options.program, "session": options.session}
+    pruned: list[RunSummary] = []
+    with Runtime(None if missing(place.store) else place.store) as runtime:
+        page = runtime.runs(**filters, limit=_PAGE).wait()
+        while page:
+            following = runtime.runs(**filters, limit=_PAGE, before=page[-1].id).wait()  # while that run is there
+            old = [run for run in page if run.updated.timestamp() < cutoff]
+            pruned += old if options.dry_run else _delete(runtime, old)
+            page = following
+    if options.json:
+        return place.print_json([run.id for run in pruned])
+    if options.dry_run and pruned:
+        views.runs(place.out, pruned)
+    place.err.line(f"{'Would delete' if options.dry_run else 'Deleted'} {_count(len(pruned))}.")
+
+
+def _delete(runtime: Runtime, runs: list[RunSummary]) -> list[RunSummary]:
+    deleted = []
+    for run, deleting in [(run, runtime.get(run.id).delete()) for run in runs]:  # at once, to share commits
+        with suppress(InvalidState, RunNotFound):  # somebody has resumed or deleted it meanwhile
+            deleting.wait()
+            deleted.append(run)
+    return deleted
+
+
+def export(options: Options) -> None:
+    with (place := Place(options)).run() as run:
+        place.print_document(run.state().wait().snapshot().to_json())
+
+
+def restore(options: Options) -> None:
+    place, snapshot = Place(options), Snapshot.from_json(values.read(options.file, MAX_SNAPSHOT))
+    with Runtime(place.store) as runtime:
+        report(place, runtime.restore(snapshot, id=options.id).wait().state().wait(), new=True)
+
+
+def copy(options: Options) -> None:
+    place, source = Place(options), store_at(options.source)
+    if path := missing(source):
+        raise ValueError(f"There is no store at {path}. SOURCE comes first, then DESTINATION.")
+    copied = asyncio.run(copy_runs(source, store_at(options.destination)))
+    place.print_json({"copied": copied}) if options.json else place.err.line(f"Copied {_count(copied)}.")
+
+
+def _count(runs: int) -> str:
+    return "1 run" if runs == 1 else f"{runs:,} runs"

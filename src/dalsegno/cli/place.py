@@ -1,0 +1,115 @@
+"""Where a command works: its store and app, finding a run there, and saying how to come back to it."""
+
+import asyncio
+import json
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dalsegno.cli.apps import App, load_app
+from dalsegno.cli.grammar import Options
+from dalsegno.errors import RunNotFound
+from dalsegno.journal.records import Data, Header, unpack
+from dalsegno.models import model as named_model
+from dalsegno.observe.ink import harmless_json
+from dalsegno.observe.screen import Screen
+from dalsegno.runtime import options as checked
+from dalsegno.runtime.run import Run
+from dalsegno.runtime.runtime import Runtime
+from dalsegno.stores import store_at
+from dalsegno.stores.protocol import Connection, Query, Store
+from dalsegno.stores.sqlite import SQLiteStore
+
+DEFAULT_STORE = ".dalsegno/runs.db"
+_SHOWN = 5  # of the ids that share a prefix
+
+
+class Found(NamedTuple):
+    header: Header
+    created: Data
+
+
+class Place:
+    def __init__(self, options: Options, app: App | None = None) -> None:
+        self.options = options
+        self.app = app or (load_app(options.app) if options.app else App())
+        chosen = options.store or os.environ.get("DALSEGNO_STORE")
+        self._own_store = None if chosen else self.app.options.get("store")
+        self.store = store_at(chosen or self._own_store or DEFAULT_STORE)
+        self.out, self.err = Screen(sys.stdout), Screen(sys.stderr)
+        self._stdout = sys.stdout  # users' code will be given another
+        self.out_is_terminal = sys.stdout.isatty()
+
+    def runtime_options(self, model: str | None, **overrides: Any) -> dict[str, Any]:
+        """The app's, for driving its runs."""
+        options: dict[str, Any] = self.app.options | {"store": self.store}
+        if model and model not in (models := options.get("models") or {}):
+            options["models"] = {"*": named_model(model)}
+        elif model:
+            options["models"] = {"*": models[model]}
+        return options | {name: value for name, value in overrides.items() if value is not None}
+
+    def find(self, prefix: str) -> Header:
+        """The run with this id, or the only one whose id begins so."""
+        return asyncio.run(self._find(prefix, False)).header
+
+    def find_with_origin(self, prefix: str) -> Found:
+        return asyncio.run(self._find(prefix, True))
+
+    @contextmanager
+    def run(self) -> Iterator[Run[Any]]:
+        """The run that the command names, through a runtime that drives nothing."""
+        run_id = self.find(self.options.id).id
+        with Runtime(self.store) as runtime:
+            yield runtime.get(run_id)
+
+    def command(self, verb: str, *words: str) -> str:
+        """A command to paste. A store's URL may hold a password, so that is left for the reader to fill in."""
+        options, rest = self.options, []
+        if app := options.app or (self._own_store and self.app.source):
+            rest += ["--app", app]
+        if options.store:
+            rest += ["--store", options.store if isinstance(self.store, SQLiteStore) else "URL"]
+        if words[0].startswith("-"):
+            return shlex.join(["dalsegno", verb, *rest, *words[1:], "--", words[0]])
+        return shlex.join(["dalsegno", verb, *words, *rest])
+
+    def print_json(self, value: Any) -> None:
+        self.print_document(json.dumps(value, ensure_ascii=False, indent=2 if self.out_is_terminal else None))
+
+    def print_document(self, document: str) -> None:
+        """JSON is UTF-8 whatever the locale."""
+        self._stdout.flush()
+        self._stdout.buffer.write(harmless_json(document).encode() + b"\n")
+
+    async def _find(self, prefix: str, origin: bool) -> Found:
+        checked.name(prefix, "A run's id")
+        if path := missing(self.store):
+            raise RunNotFound(f"There is no run {prefix!r}, as there is no store at {path}. Give --store.")
+        connection = await self.store.connect(lambda: None)
+        try:
+            header = await self._only(connection, prefix)
+            if not origin:
+                return Found(header, {})
+            stored = await connection.read(header.id)
+            return Found(stored.header, unpack(stored.pages[0].body)[0][3])
+        finally:
+            await connection.close()
+
+    async def _only(self, connection: Connection, prefix: str) -> Header:
+        found = await connection.headers([prefix]) or await connection.find(Query(prefix=prefix, limit=_SHOWN + 1))
+        if not found:
+            raise RunNotFound(f"The store has no run {prefix!r}. `dalsegno ls` lists its runs; --store names another.")
+        if len(found) > 1:
+            some = ", ".join(header.id for header in found[:_SHOWN]) + (", …" if found[_SHOWN:] else "")
+            raise ValueError(f"Several runs begin with {prefix!r}: {some}. Give more of the id.")
+        return found[0]
+
+
+def missing(store: Store) -> Path | None:
+    """A SQLite store's path, if there is nothing there. Only a command that adds runs may create it."""
+    return store._path if isinstance(store, SQLiteStore) and not store._path.exists() else None

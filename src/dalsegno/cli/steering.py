@@ -1,0 +1,60 @@
+"""The commands that tell a run something, wherever it lives, and drive nothing themselves."""
+
+from typing import Any
+
+from dalsegno.cli import values, views
+from dalsegno.cli.grammar import Options
+from dalsegno.cli.place import Place
+from dalsegno.journal.state import RunState
+
+
+def pause(options: Options) -> None:
+    with (place := Place(options)).run() as run:
+        report(place, run.pause(interrupt=options.interrupt).wait())
+
+
+def suspend(options: Options) -> None:
+    with (place := Place(options)).run() as run:
+        report(place, run.suspend(options.at, timeout=options.timeout).wait())
+
+
+def cancel(options: Options) -> None:
+    with (place := Place(options)).run() as run:
+        report(place, run.cancel().wait())
+
+
+def send(options: Options) -> None:
+    with (place := Place(options)).run() as run:
+        run.send(values.untyped(options.message), id=options.message_id).wait()
+        report(place, run.state().wait())
+
+
+def edit(options: Options) -> None:
+    changes: dict[str, Any] = {
+        name: values.pairs(words, f"--{name}") for name in ("memory", "settings") if (words := getattr(options, name))
+    }
+    if options.instructions is not None:
+        changes["instructions"] = values.given(options.instructions)
+    if options.messages is not None:
+        changes["messages"] = values.as_json(values.given(options.messages), "--messages") or []
+    if options.breakpoints or options.no_breaks:
+        changes["breakpoints"] = options.breakpoints or []
+    if not changes:
+        raise ValueError("Say what to change: --memory, --settings, --instructions, --messages, --break, --no-breaks.")
+    with (place := Place(options)).run() as run:
+        run.edit(**changes).wait()
+        report(place, run.state().wait())
+
+
+def fork(options: Options) -> None:
+    with (place := Place(options)).run() as run:
+        report(place, run.fork(before=options.before).wait().state().wait(), new=True)
+
+
+def report(place: Place, state: RunState[Any], new: bool = False) -> None:
+    """A new run's id goes to standard output, for `$(…)`."""
+    if place.options.json:
+        return place.print_json(state.to_dict())
+    if new:
+        place.out.line(state.id)
+    views.standing(place, place.err, state)

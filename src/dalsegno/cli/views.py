@@ -1,0 +1,155 @@
+"""Runs, steps and questions, as a person reads them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from dalsegno.cli.place import Place
+from dalsegno.cli.values import how_to_answer
+from dalsegno.journal.messages import Image, Message, Text, ToolCall, ToolResult
+from dalsegno.journal.questions import Question
+from dalsegno.journal.state import RunState, RunSummary, StepState
+from dalsegno.journal.status import Status
+from dalsegno.observe.ink import Span, arguments, brief, duration, indented, look, whole
+from dalsegno.observe.screen import Screen
+
+_PARAGRAPH = 600  # characters of a message or a value, unless all is asked for
+
+
+def runs(screen: Screen, summaries: Sequence[RunSummary]) -> None:
+    heads: list[Span] = [("dim", head) for head in ("ID", "PROGRAM", "STATUS", "SESSION", "UPDATED")]
+    rows: list[list[Span]] = [
+        [run.id, run.program, (look(run.status)[0], run.status), run.session or "-", _ago(run.updated)]
+        for run in summaries
+    ]
+    screen.table([heads, *rows])
+
+
+def _ago(time: datetime) -> str:
+    seconds = (datetime.now(UTC) - time).total_seconds()
+    return "just now" if seconds < 1 else f"{duration(int(seconds)).replace('.0', '')} ago"
+
+
+def run(screen: Screen, state: RunState[Any], full: bool) -> None:
+    usage, style = state.usage, look(state.status)[0]
+    at = f" at {state.suspended_at}" if state.suspended_at else ""
+    facts: dict[str, Any] = {
+        "program": state.program,
+        "status": (style, f"{state.status}{at}" + (f", asked to {state.stopping}" if state.stopping else "")),
+        "session": state.session,
+        "priority": state.priority and str(state.priority),
+        "metadata": state.metadata and _cut(state.metadata, full, 0),
+        "created": f"{state.created.astimezone():%Y-%m-%d %H:%M:%S}, updated {_ago(state.updated)}",
+        "tokens": usage.input_tokens + usage.output_tokens and f"{usage.input_tokens} in, {usage.output_tokens} out",
+        "error": state.error and ("red", state.error),
+    }
+    screen.table([[("dim", "run"), ("bold", state.id)], *([("dim", k), v] for k, v in facts.items() if v)])
+    if state.steps:
+        _heading(screen, "Steps")
+        screen.table([_step(step, full) for step in state.steps], margin=2)
+    inside(screen, state, full)
+    if state.questions:
+        _heading(screen, "Questions")
+        for each in state.questions:
+            question(screen, each)
+    if state.status is Status.FINISHED:
+        _heading(screen, "Output")
+        screen.line("  ", _cut(whole(_output(state), 2), full, 2))
+
+
+def inside(screen: Screen, state: RunState[Any], full: bool) -> None:
+    """The conversation and the memory."""
+    if messages := state.messages:
+        _heading(screen, "Messages")
+        for number, message in enumerate(messages, 1):
+            screen.line(("dim", f"{number:3} "), ("cyan", f"{message.role:10}"), _cut(_said(message), full, 14))
+    if memory := state.memory:
+        _heading(screen, "Memory")
+        for key, value in memory.items():
+            screen.line("  ", ("cyan", brief(key)), " = ", _cut(arguments([value])[2:-2], full, 4))
+
+
+def question(screen: Screen, asked: Question) -> None:
+    """In full: an approval covers exactly what is shown."""
+    screen.line(look("waiting"), ("dim", f" {asked.id} "), ("bold", indented(asked.prompt, 2)))
+    if asked.tool and (call := asked.tool + arguments(asked.arguments)) not in asked.prompt:
+        screen.line("  ", call)
+    screen.line(("dim", f"  Answer {how_to_answer(asked)}."))
+
+
+def standing(place: Place, screen: Screen, state: RunState[Any], told: str = "", asked: bool = False) -> None:
+    """Where a run has got to, and the command that takes it on. An error or questions just shown are not repeated."""
+    status, verb, words = state.status, "resume", [state.id]
+    what, way = f"is {status}", "Continue it with"
+    if status is Status.FINISHED:
+        return screen.line(look(status), f" Run {state.id} has finished.")
+    if status is Status.FAILED:
+        what, way = "has failed", "Try again with"
+    elif status is Status.RUNNING:
+        verb, way = "watch", "Follow it with"
+    elif status is Status.SUSPENDED:
+        what += f" at {state.suspended_at}"
+    elif status is Status.QUEUED:
+        way = "A worker will take it, or drive it here with"
+    elif status is Status.WAITING and (questions := state.questions):
+        for each in () if asked else questions:
+            question(screen, each)
+        verb, what, way = "answer", "is waiting", "Answer with"
+        words += ["VALUE", *(["--question", questions[0].id] if questions[1:] else [])]
+    elif status is Status.WAITING and state._header.waits_for == "message":
+        what, words = "is waiting for a message", [state.id, "MESSAGE"]
+    if state.error and not (told and state.error.startswith(told)):
+        screen.line(look("failed"), " ", ("red", indented(state.error, 2)))
+    screen.line(look(status), f" Run {state.id} {what}. {way}: ", ("bold", place.command(verb, *words)))
+
+
+def outcome(place: Place, state: RunState[Any], streamed: str = "") -> None:
+    """What standard output gets: the state as JSON, or else the output, unless that has just been streamed there."""
+    if place.options.json:
+        place.print_json(state.to_dict())
+    elif state.status is Status.FINISHED and (output := _output(state)) is not None and output != streamed:
+        place.out.line(whole(output, 2).removesuffix("\n"))
+
+
+def _output(state: RunState[Any]) -> Any:
+    """As plain JSON, whatever type the program declares."""
+    return state._details["output"]
+
+
+def _heading(screen: Screen, title: str) -> None:
+    screen.line("\n", ("bold", title))
+
+
+def _step(step: StepState, full: bool) -> list[Span]:
+    def short(value: Any) -> str:
+        return whole(value) if full else brief(value, 60)
+
+    call = "" if step.kind == "model" or step.input == {} else short(arguments(step.input))
+    output = "" if step.output in (None, "") else f"→ {short(step.output)}"
+    detail = call, output, short(step.partial) + "…" if step.partial else "", short(step.error or "")
+    style, sign = look(step.status)
+    took = duration(step.seconds) if step.seconds else ""
+    return [(style, sign), step.path, (style, step.status), ("dim", took), " ".join(filter(None, detail))]
+
+
+def _said(message: Message) -> str:
+    def parts() -> Iterator[str]:
+        for part in message.parts:
+            match part:
+                case Text():
+                    yield part.text
+                case ToolCall():
+                    yield f"calls {part.name}({part.arguments})"
+                case ToolResult():
+                    yield ("error: " if part.is_error else "") + part.text + " [image]" * len(part.images)
+                case Image():
+                    yield f"[{part.media_type}]"
+
+    return "\n".join(parts())
+
+
+def _cut(value: Any, full: bool, margin: int) -> str:
+    text = whole(value)
+    if not full and len(text) > _PARAGRAPH:
+        text = f"{text[:_PARAGRAPH]}… ({len(text) - _PARAGRAPH:,} more characters)"
+    return indented(text, margin)

@@ -1,0 +1,64 @@
+"""The commands that stay up and take the store's runs."""
+
+import asyncio
+import signal
+import sys
+from contextlib import redirect_stdout
+from typing import Any
+
+from dalsegno.cli.grammar import Options
+from dalsegno.cli.place import Place
+from dalsegno.journal.records import Event
+from dalsegno.observe.ink import brief, look
+from dalsegno.runtime import options as checked
+from dalsegno.runtime.runtime import Runtime
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def worker(options: Options) -> None:
+    place, settings = _prepare(options)
+
+    async def log(event: Event) -> None:
+        if event.type == "run_status":
+            status, error = event.data["status"], brief(event.data.get("error", ""), 300)
+            time = f"{event.time.astimezone():%H:%M:%S}"
+            place.err.line(("dim", time), f" {event.run_id} ", (look(status)[0], status), error and f": {error}")
+
+    if not options.quiet:
+        settings["listeners"] = [*checked.listeners(settings.get("listeners", ())), log]
+    with redirect_stdout(sys.stderr if options.json else sys.stdout):
+        asyncio.run(_work(place, runtime := Runtime(**settings)))
+    if options.json:
+        place.print_json({"programs": list(runtime.programs)})
+
+
+async def _work(place: Place, runtime: Runtime) -> None:
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    for number in _SIGNALS:
+        loop.add_signal_handler(number, stop.set)
+    async with runtime:
+        place.err.line(f"Working on runs of {', '.join(runtime.programs)}. Ctrl-C or SIGTERM stops.")
+        await stop.wait()
+        for number in _SIGNALS:
+            loop.remove_signal_handler(number)
+            signal.signal(number, signal.SIG_DFL)  # a second signal ends the process at once
+        place.err.line("Stopping once the steps in flight have finished. Ctrl-C again stops now.")
+
+
+def serve(options: Options) -> None:
+    from dalsegno import server
+
+    _, settings = _prepare(options)
+    programs, store = settings.pop("programs"), settings.pop("store")
+    server.serve(programs, store=store, host=options.host, port=options.port, runtime_options=settings)
+
+
+def _prepare(options: Options) -> tuple[Place, dict[str, Any]]:
+    if not options.app:
+        raise ValueError(f"Name the file with the programs: dalsegno {options.command} --app app.py")
+    place = Place(options)
+    if not (programs := place.app.programs):
+        raise ValueError(f"{options.app} has no programs. Put an Agent, a Chain or a @ds.flow at its top level.")
+    place.app.mark(options.model)
+    return place, place.runtime_options(options.model, programs=programs, max_running=options.max_running, worker=True)

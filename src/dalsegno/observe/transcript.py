@@ -1,0 +1,163 @@
+"""One run's events, told on a screen."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from dalsegno.journal.failures import headline
+from dalsegno.journal.records import Data, Event, moment
+from dalsegno.observe.ink import Span, arguments, bar, brief, duration, indented, look, whole
+from dalsegno.observe.screen import Screen
+
+
+@dataclass
+class Flight:
+    """A step that has started and not ended."""
+
+    title: str
+    call: str
+    kind: str
+    since: datetime
+    label: str  # for its text
+
+
+class Transcript:
+    """`answers` makes the text of a run's own agent its answer. With `outcomes`, questions and stops get lines too."""
+
+    def __init__(self, screen: Screen, *, answers: bool = True, outcomes: bool = True) -> None:
+        self._screen, self._answers, self._outcomes = screen, answers, outcomes
+        self._aloud = True
+        self._is_agent = False
+        self._planned: dict[str, bool] = {}  # a chain's own steps, and whether each has ended
+        self._done = 0
+        self._answering: list[str] = []
+        self.flying: dict[str, Flight] = {}
+        self.answer = ""  # the last that was streamed whole
+        self.error = ""  # the last that was shown
+
+    @property
+    def progress(self) -> tuple[Span, ...]:
+        return bar(self._done, len(self._planned)) if self._planned else ()
+
+    def tell(self, event: Event, aloud: bool = True) -> None:
+        """Show an event. One that is not `aloud` is history, which only explains what follows."""
+        self._aloud = aloud
+        if handler := getattr(self, f"_on_{event.type}", None):
+            handler(event, event.step or "", event.data)
+
+    def end(self, run_id: str) -> None:
+        """No more is coming of the steps in flight."""
+        for path, flight in self.flying.items():
+            self._screen.hush((run_id, path), flight.label)
+        self.flying.clear()
+
+    def _line(self, status: str, *spans: Span) -> None:
+        if self._aloud:
+            self._screen.line(look(status), " ", *spans)
+
+    def _on_run_status(self, event: Event, path: str, data: Data) -> None:
+        status = data["status"]
+        if status == "running":
+            return
+        if status != "suspended":
+            self.end(event.run_id)
+        if status == "waiting" and not data.get("waits_for") and data.get("wake_at"):
+            self._line("pending", f"sleeping until {moment(data['wake_at']).astimezone():%Y-%m-%d %H:%M:%S}")
+        elif self._outcomes:
+            why = f" at {data['at']}" if "at" in data else f": {data['error']}" if "error" in data else ""
+            why += {"answer": " for an answer", "message": " for a message"}.get(data.get("waits_for", ""), "")
+            self._line(status, ("bold", status), indented(why, 2))
+
+    def _on_stop_requested(self, event: Event, path: str, data: Data) -> None:
+        if self._outcomes:
+            self._line("paused", ("dim", f"asked to {data['stop']}"))
+
+    def _on_message_added(self, event: Event, path: str, data: Data) -> None:
+        self._is_agent = self._is_agent or not path
+
+    def _on_message_sent(self, event: Event, path: str, data: Data) -> None:
+        self._line("pending", ("dim", "message: "), brief(data["message"], 200))
+
+    def _on_run_edited(self, event: Event, path: str, data: Data) -> None:
+        if changed := [name for name in data if name != "breakpoints"]:
+            self._line("pending", ("dim", f"edited {', '.join(changed)}"))
+
+    def _on_steps_planned(self, event: Event, path: str, data: Data) -> None:
+        if not path:
+            self._planned = {step["name"]: self._planned.get(step["name"], False) for step in data["steps"]}
+            self._done = sum(self._planned.values())
+
+    def _on_step_started(self, event: Event, path: str, data: Data) -> None:
+        self._count(path, False)
+        if (kind := data.get("kind", "step")) == "ask":
+            return
+        # An agent's model calls are known by their name too, for a listener that joins after a resume.
+        own = "/" not in path and (self._is_agent or (data.get("name") == "model" and not self._planned))
+        title = f"{path} ({brief(data['title'])})" if data.get("title") not in (None, "", path) else path
+        call = "" if kind == "model" or data.get("input") == {} else brief(arguments(data.get("input")))
+        self.flying[path] = Flight(title, call, kind, event.time, "" if own and self._answers else path)
+        if not self._screen.live or data.get("nested"):
+            self._line("running", title, ("dim", call or (f" {data['model']}" if "model" in data else "")))
+
+    def _on_text(self, event: Event, path: str, data: Data) -> None:
+        if self._aloud:
+            label = self.flying[path].label if path in self.flying else path
+            self._screen.say((event.run_id, path), label, data["text"])
+            if not label:
+                self._answering.append(data["text"])
+
+    def _on_step_event(self, event: Event, path: str, data: Data) -> None:
+        payload = "" if data.get("payload") is None else f" {brief(data['payload'])}"
+        self._line("pending", ("dim", f"{path}: {brief(data.get('kind'))}{payload}"))
+
+    def _on_step_finished(self, event: Event, path: str, data: Data) -> None:
+        flight = self.flying.get(path)
+        shown = data.get("output") is not None and not (flight and flight.kind == "model")
+        self._land(event, "finished", ("dim", f" → {brief(data['output'])}" if shown else ""))
+
+    def _on_step_failed(self, event: Event, path: str, data: Data) -> None:
+        self._land(event, "failed", self._explain(data["error"], again=True))
+
+    def _on_step_retrying(self, event: Event, path: str, data: Data) -> None:
+        wait = duration(data["until"] - event.time.timestamp())
+        self._land(event, "retrying", f" tries again in {wait}", self._explain(data["error"], again=False))
+
+    def _on_step_stopped(self, event: Event, path: str, data: Data) -> None:
+        doubt = ", and may or may not have taken effect" if "in_doubt" in data else ""
+        self._land(event, "interrupted", ("dim", f" stopped ({data['reason']}){doubt}"))
+
+    def _on_step_skipped(self, event: Event, path: str, data: Data) -> None:
+        self._land(event, "skipped", ("dim", f" skipped: {brief(data.get('reason') or 'not needed', 200)}"))
+
+    def _on_question_asked(self, event: Event, path: str, data: Data) -> None:
+        if self._outcomes:
+            self._line("waiting", ("bold", f"{data['id']} "), indented(data["prompt"], 2))
+
+    def _on_question_answered(self, event: Event, path: str, data: Data) -> None:
+        by = f" by {data['by']}" if data.get("by") else ""
+        self._line("pending", ("dim", f"{data['id']} answered{by}: "), brief(data["value"]))
+
+    def _explain(self, failure: Data, again: bool) -> Span:
+        error, before = headline(failure), self.error
+        self.error = error if self._aloud else ""
+        return "red", f": {indented(whole(error), 2)}" if again or error != before else ""
+
+    def _land(self, event: Event, status: str, *spans: Span) -> None:
+        path = event.step or ""
+        flight = self.flying.pop(path, None)
+        self._screen.hush((event.run_id, path), flight.label if flight else path)
+        if flight and flight.kind == "model" and not flight.label:
+            self.answer, self._answering = "".join(self._answering), []
+        counted = self._count(path, status in ("finished", "failed", "skipped"))
+        call = flight.call if flight and self._screen.live else ""
+        took = f" {duration((event.time - flight.since).total_seconds())}" if flight and status == "finished" else ""
+        self._line(status, flight.title if flight else path, ("dim", call + took), *spans)
+        if counted and self._aloud and not self._screen.live:
+            self._screen.line("  ", *self.progress)
+
+    def _count(self, path: str, ended: bool) -> bool:
+        """Whether the step is one of the chain's own, and has just ended."""
+        if self._planned.get(path, ended) is ended:
+            return False
+        self._planned[path] = ended
+        self._done += 1 if ended else -1
+        return ended
