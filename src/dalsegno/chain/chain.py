@@ -1,24 +1,35 @@
 """A graph of steps as a program."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from dalsegno.chain.graph import link
+from dalsegno.chain.graph import Graph
 from dalsegno.chain.mermaid import flowchart
 from dalsegno.chain.mistakes import Origin, caller, is_count, is_duration, quote
 from dalsegno.chain.steps import HumanStep, LLMStep, ToolStep, is_model
+from dalsegno.chain.types import Outputs
+from dalsegno.chain.walk import Walk
+from dalsegno.journal.codec import Codec
+from dalsegno.journal.records import Data
+from dalsegno.journal.values import plain
+from dalsegno.kernel.memory import Merge
+from dalsegno.kernel.scope import Scope, digest
 from dalsegno.models.protocol import Model
+from dalsegno.runtime.program import Program
 
 AUTO_WORKERS = 256
 
 
-class Chain:
+class Chain(Program[Any, dict[str, Any]]):
     """Steps that each start as soon as their dependencies finish. The output is a dict of the steps' outputs.
 
     A mistake in the steps raises ValueError here, with its file and line, before anything runs.
     """
+
+    kind = "chain"
 
     def __init__(
         self,
@@ -29,14 +40,14 @@ class Chain:
         description: str = "",
         max_workers: int | Literal["auto"] = "auto",
         timeout: float | None = None,
-        merge: Mapping[str, Callable[[Any, Any, Any], Any]] | None = None,
+        merge: Mapping[str, Merge] | None = None,
         origin: Origin | None = None,
     ) -> None:
         origin = origin or caller()
         self.steps = tuple(steps)
         strays = [step for step in self.steps if not isinstance(step, LLMStep | ToolStep | HumanStep)]
         for option, value, valid, wanted in (
-            ("name", name, isinstance(name, str) and name, "text"),
+            ("name", name, isinstance(name, str) and 0 < len(name) <= 256 and name.isprintable(), "a line of text"),
             ("description", description, isinstance(description, str), "text"),
             ("model", model, model is None or is_model(model), "a name such as 'openai:gpt-5-mini', or a model"),
             ("max_workers", max_workers, max_workers == "auto" or is_count(max_workers, 1), "'auto', or 1 or more"),
@@ -45,13 +56,11 @@ class Chain:
         ):
             if not valid:
                 raise ValueError(f"{origin(option)}: a chain's `{option}` must be {wanted}, not {quote(value)}.")
-        self.name = name
-        self.description = description
-        self.merge = merge
+        super().__init__(name, description, merge)
         self.model = model
         self.max_workers = AUTO_WORKERS if max_workers == "auto" else max_workers
         self.timeout = timeout
-        self._nodes = link(self.steps)
+        self._graph = Graph(self.steps)
 
     @classmethod
     def load(cls, path: str | PathLike[str], *, tools: Iterable[Any] | Mapping[str, Any] = (), **options: Any) -> Self:
@@ -66,4 +75,34 @@ class Chain:
 
     def to_mermaid(self) -> str:
         """The graph as the text of a Mermaid flowchart."""
-        return flowchart(self._nodes.values())
+        return flowchart(self._graph.nodes.values())
+
+    @cached_property
+    def output_codec(self) -> Codec:
+        return Outputs({name: node.codec for name, node in self._graph.nodes.items()})
+
+    async def perform(self, scope: Scope, input: Any) -> dict[str, Any]:
+        if self._without_model and "*" not in scope.execution.owner.host.models:
+            raise self._without_model.mistake("prompt", "it has no model. Give the step or its chain a `model`.")
+        key, plan = self._plan
+        scope.note(key, "steps_planned", plan)
+        walk = Walk(self._graph, scope, input, self.model, self.max_workers).run()
+        return await (walk if self.timeout is None else scope.within(self.timeout, f"Chain {self.name}", walk))
+
+    @cached_property
+    def _plan(self) -> tuple[str, Data]:
+        steps = [
+            {"name": step.name, "title": step.title or step.name, "kind": step.kind, "dependencies": step.dependencies}
+            for step in self.steps
+        ]
+        plan = plain({"steps": steps}, f"The plan of {self.name}")
+        return digest(plan), plan
+
+    @cached_property
+    def _without_model(self) -> LLMStep | None:
+        for step in self.steps:
+            if isinstance(step, LLMStep) and step.model is None and self.model is None:
+                return step
+            if isinstance(step, ToolStep) and isinstance(step.tool, Chain) and step.tool._without_model:
+                return step.tool._without_model
+        return None

@@ -25,7 +25,7 @@ _SYNONYMS = {"needs": "dependencies", "after": "dependencies", "depends_on": "de
 _SYNONYMS |= {"if": "when", "condition": "when", "args": "arguments", "with": "arguments", "id": "name"}
 _SYNONYMS |= {"system": "instructions", "question": "ask", "function": "tool"}
 
-C = TypeVar("C")
+C = TypeVar("C", bound=Callable[..., Any])
 
 
 class Reader(Generic[C]):
@@ -35,13 +35,14 @@ class Reader(Generic[C]):
         self._make = make
         self._tools = dict(tools) if isinstance(tools, Mapping) else _by_name(tools)
         self._reading: list[Path] = []
-        self._chains: dict[Path, C] = {}
+        self._chains: dict[tuple[Path, str], C] = {}  # by file and inherited model
+        self._model: Any = None  # of the chain being read, which the chains that it nests inherit
 
     def read(self, path: Path, **options: Any) -> C:
         self._reading.append(path.resolve())
         document = Document(path)
         chain = self._chain(document, (), document.value, path.stem, options)
-        self._chains[self._reading.pop()] = chain
+        self._chains[self._reading.pop(), repr(self._model)] = chain
         return chain
 
     def _chain(self, document: Document, route: Route, written: Any, name: str, options: dict[str, Any]) -> C:
@@ -52,8 +53,12 @@ class Reader(Generic[C]):
         given.pop("$schema", None)
         if not isinstance(steps := given.pop("steps", None), list):
             raise document.mistake((*route, "steps"), "`steps` must be a list. Start each step with `- name:`.")
+        outer = self._model
+        given = {"name": name, "model": outer} | given | options
+        self._model = given["model"]
         made = [self._step(document, (*route, "steps", index), step) for index, step in enumerate(steps)]
-        return self._make(**{"name": name} | given | options, steps=made, origin=_origin(document, route, {}))
+        self._model = outer
+        return self._make(**given, steps=made, origin=_origin(document, route, {}))
 
     def _step(self, document: Document, route: Route, written: Any) -> Step:
         if not isinstance(written, dict):
@@ -100,7 +105,7 @@ class Reader(Generic[C]):
             raise document.mistake(route, f"a chain cannot contain itself: {trail}. Remove one of these steps.")
         if len(self._reading) == MAX_NESTING:
             raise document.mistake(route, f"files are nested deeper than the limit of {MAX_NESTING}. Merge some.")
-        return self._chains.get(real) or self.read(path)
+        return self._chains.get((real, repr(self._model))) or self.read(path)
 
 
 def _by_name(tools: Iterable[Any]) -> dict[str, Any]:

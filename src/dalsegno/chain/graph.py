@@ -2,30 +2,74 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from dalsegno.chain.mistakes import nearest, quote
-from dalsegno.chain.steps import Step, ToolStep
+from dalsegno.chain.steps import Callee, HumanStep, LLMStep, Step, ToolStep
+from dalsegno.chain.types import Each
+from dalsegno.journal.codec import Codec
+from dalsegno.runtime.program import Program
 
 
 @dataclass(eq=False, slots=True)
 class Node:
-    """A step in its place. `by_name` lists the tool's parameters that are filled from values of the same name."""
+    """A step in its place."""
 
     step: Step
     number: int
+    codec: Codec  # of its whole output
+    callee: Callee | None
     dependencies: list["Node"] = field(default_factory=list, repr=False)
     dependents: list["Node"] = field(default_factory=list, repr=False)
-    by_name: list[str] = field(default_factory=list)
+    reads: set[str] = field(default_factory=set)  # `input`, and the steps whose outputs it uses
+    by_name: list[str] = field(default_factory=list)  # the tool's parameters that take the value of the same name
+    guarded: bool = False  # a step behind it has join="settled", and so takes its failure
 
 
-def link(steps: Iterable[Step]) -> dict[str, Node]:
-    """Connect the steps, in the order given, or raise ValueError for the first mistake."""
+class Graph:
+    """The steps, connected, in the order given. Raises ValueError for the first mistake."""
+
+    def __init__(self, steps: Iterable[Step]) -> None:
+        self.nodes = _link(steps)
+        self._order = _in_order(self.nodes)
+        _check_uses(self.nodes, self._order)
+        for node in reversed(self._order):
+            node.guarded = any(each.guarded or each.step.join == "settled" for each in node.dependents)
+
+    def descends(self, node: Node, name: str) -> bool:
+        return self._ancestry.holds(node, name)
+
+    @cached_property
+    def _ancestry(self) -> "_Ancestry":
+        return _Ancestry(self._order, self.nodes)
+
+
+class _Ancestry:
+    """Which of some steps each step depends on, directly or not. It takes a bit for each pair."""
+
+    def __init__(self, order: list[Node], names: Iterable[str]) -> None:
+        self._places = {name: place for place, name in enumerate(names)}
+        self._lines: dict[Node, int] = {}
+        for node in order:
+            line = 1 << self._places[node.step.name] if node.step.name in self._places else 0
+            for dependency in node.dependencies:
+                line |= self._lines[dependency]
+            self._lines[node] = line
+
+    def holds(self, node: Node, name: str) -> bool:
+        return name != node.step.name and name in self._places and bool(self._lines[node] >> self._places[name] & 1)
+
+
+def _link(steps: Iterable[Step]) -> dict[str, Node]:
     nodes: dict[str, Node] = {}
+    callees: dict[int, Callee] = {}  # steps with one function share one tool, whose validators are slow to build
     for number, step in enumerate(steps, 1):
         if step.name in nodes:
             first = nodes[step.name].step.origin("name")
             raise step.mistake("name", f"this name is already used at {first}. Give each step its own.")
-        nodes[step.name] = Node(step, number)
+        callee = callees.setdefault(id(step.tool), step.callee) if isinstance(step, ToolStep) else None
+        codec = _codec(step, callee)
+        nodes[step.name] = Node(step, number, codec if step.for_each is None else Each(codec), callee)
     for node in nodes.values():
         for name in node.step.dependencies:
             if name not in nodes:
@@ -36,8 +80,17 @@ def link(steps: Iterable[Step]) -> dict[str, Node]:
                 raise node.step.mistake("dependencies", f"unknown dependency {quote(name)}. {hint}")
             node.dependencies.append(nodes[name])
             nodes[name].dependents.append(node)
-    _check_uses(nodes, _in_order(nodes))
     return nodes
+
+
+def _codec(step: Step, callee: Callee | None) -> Codec:
+    if callee is None:
+        assert isinstance(step, LLMStep | HumanStep)
+        return step.codec
+    try:
+        return callee.output_codec if isinstance(callee, Program) else callee.codec
+    except TypeError as error:
+        raise step.mistake("tool", str(error)) from None
 
 
 def _in_order(nodes: dict[str, Node]) -> list[Node]:
@@ -74,20 +127,18 @@ def _check_uses(nodes: dict[str, Node], order: list[Node]) -> None:
     direct = {node: set(node.step.dependencies) for node in order}
     # Only steps used from afar get a bit in the sets of ancestors, and most chains have few or none.
     afar = {name for node in order for _, name, _ in uses[node] if name in nodes and name not in direct[node]}
-    bits = {name: place for place, name in enumerate(afar)}
-    lineage: dict[Node, int] = {}
+    ancestry = _Ancestry(order, afar)
     for node in order:
-        step, ancestors = node.step, 0
-        for dependency in node.dependencies:
-            ancestors |= lineage[dependency]
-        lineage[node] = ancestors | 1 << bits[step.name] if step.name in bits else ancestors
+        step = node.step
         for option, name, required in uses[node]:
             if (
                 name == "input"
                 or (name == "item" and step.for_each is not None and option not in ("when", "for_each"))
                 or name in direct[node]
-                or (name in bits and ancestors >> bits[name] & 1)
+                or ancestry.holds(node, name)
             ):
+                if name != "item":
+                    node.reads.add(name)
                 if option == "tool":
                     node.by_name.append(name)
             elif required:

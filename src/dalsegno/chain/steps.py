@@ -1,24 +1,34 @@
 """The three kinds of step that a chain is made of. They are definitions, checked as they are made."""
 
-import inspect
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal
+from functools import cached_property
+from inspect import Parameter
+from typing import Any, ClassVar, Literal
 
 from dalsegno.chain.mistakes import Origin, caller, is_count, is_duration, nearest, quote
 from dalsegno.chain.templates import FUNCTIONS, KEYWORDS, Expression, Structure, Template
+from dalsegno.chain.types import codec_for
 from dalsegno.errors import LimitExceeded
+from dalsegno.journal.codec import Codec
 from dalsegno.models.protocol import Model
+from dalsegno.runtime.flows import Flow
+from dalsegno.runtime.program import Program
+from dalsegno.tools import Tool, as_tool
 
 RESERVED = frozenset({"input", "item"}) | FUNCTIONS | KEYWORDS
+_STARRED = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
+Callee = Tool[..., Any] | Program[Any, Any]
 Compiled = Template | Expression | Structure
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
     """The options that every kind of step takes."""
+
+    kind: ClassVar[str]
 
     name: str
     _: KW_ONLY
@@ -77,15 +87,11 @@ class Step:
     def _wrong(self, option: str, wanted: str) -> ValueError:
         return self.mistake(option, f"`{option}` must be {wanted}, not {quote(getattr(self, option))}.")
 
-    def _check_schema(self, option: str) -> None:
-        if isinstance(schema := getattr(self, option), Mapping):
-            from jsonschema import Draft202012Validator, SchemaError
-
-            try:
-                Draft202012Validator.check_schema(dict(schema))
-            except SchemaError as error:
-                problem = f"`{option}` is not a valid JSON Schema. Correct {error.json_path}: {error.message[:200]}."
-                raise self.mistake(option, problem) from None
+    def _declare(self, option: str) -> None:
+        try:
+            object.__setattr__(self, "codec", codec_for(getattr(self, option), f"`{option}`"))
+        except TypeError as error:
+            raise self.mistake(option, str(error)) from None
 
     def _compile(self, option: str, kind: type[Compiled]) -> None:
         source = getattr(self, option)
@@ -101,16 +107,19 @@ class Step:
 class LLMStep(Step):
     """Ask a model. `prompt` and `instructions` are templates, and `output` is a type or a JSON Schema."""
 
+    kind = "model"
+
     prompt: str
     model: str | Model | None = None
     instructions: str = ""
     output: Any = str
     settings: Mapping[str, Any] | None = None
+    codec: Codec = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._compile("prompt", Template)
-        self._check_schema("output")
+        self._declare("output")
         if self.instructions != "":
             self._compile("instructions", Template)
         if self.model is not None and not is_model(self.model):
@@ -124,20 +133,26 @@ class ToolStep(Step):
     """Call a function, a tool or a program.
 
     Its parameters are filled by name from `arguments`, whose strings are templates, and then from `input`, `item` and
-    the steps that it depends on. `**kwargs` takes every direct dependency that no parameter names.
+    the steps that it depends on. `**kwargs` takes every direct dependency that no parameter names. A program's one
+    parameter is `input`.
     """
 
-    tool: Any
+    kind = "tool"
+
+    tool: Callable[..., Any]
     _: KW_ONLY
     arguments: Mapping[str, Any] | None = None
-    signature: inspect.Signature = field(init=False, repr=False)
+    callee: Callee = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        nested = hasattr(self.tool, "steps")
-        if not nested and not callable(self.tool):
+        if not callable(self.tool):
             raise self._wrong("tool", "a function, a tool or a program")
-        object.__setattr__(self, "signature", inspect.signature((lambda input=None: None) if nested else self.tool))
+        try:
+            callee = self.tool if isinstance(self.tool, Program) else as_tool(self.tool)
+        except TypeError as error:
+            raise self.mistake("tool", str(error)) from None
+        object.__setattr__(self, "callee", callee)
         if self.arguments is None:
             return
         if not isinstance(self.arguments, Mapping):
@@ -148,32 +163,39 @@ class ToolStep(Step):
                 hint = nearest(name, self.parameters, "parameters")
                 raise self.mistake("arguments", f"its tool has no parameter {quote(name)}. {hint}")
 
-    @property
+    @cached_property
     def parameters(self) -> dict[str, bool]:
-        """The tool's named parameters, and whether each must be given."""
-        return {
-            name: parameter.default is parameter.empty
-            for name, parameter in self.signature.parameters.items()
-            if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
-        }
+        """The named parameters, and whether each must be given. A program takes the first that has a value."""
+        if not isinstance(self.callee, Program):
+            named = (each for each in self.callee.signature.parameters.values() if each.kind not in _STARRED)
+            return {each.name: each.default is each.empty for each in named}
+        names = ["item", "input"]
+        if isinstance(self.callee, Flow):
+            names = [*{self.callee.parameter.name} - {"input"}, *names] if self.callee.parameter else []
+        given = [name for name in names if name in (self.arguments or ())]
+        return dict.fromkeys([*given, *names], False)
 
     @property
     def takes_any(self) -> bool:
-        return any(parameter.kind is parameter.VAR_KEYWORD for parameter in self.signature.parameters.values())
+        parameters = () if isinstance(self.callee, Program) else self.callee.signature.parameters.values()
+        return any(each.kind is each.VAR_KEYWORD for each in parameters)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class HumanStep(Step):
     """Ask a person. `answer` is a type or a JSON Schema, and `timeout` is a deadline by the wall clock."""
 
+    kind = "ask"
+
     prompt: str
     answer: Any = str
+    codec: Codec = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._compile("prompt", Template)
-        self._check_schema("answer")
+        self._declare("answer")
 
 
 def is_model(value: object) -> bool:
-    return bool(value) if isinstance(value, str) else hasattr(value, "stream")
+    return bool(value) if isinstance(value, str) else hasattr(value, "stream") and hasattr(value, "name")

@@ -41,6 +41,11 @@ class Entry:
     def __init__(self, path: str) -> None:
         self.path = path
 
+    @property
+    def label(self) -> Data:
+        """For an ending that may come in a later process, whose listeners never heard the start."""
+        return {"number": self.number, "kind": self.call["kind"]}
+
 
 class Write(NamedTuple):
     """A change to one memory key. `change` has the `value`, unless deleted, and the earlier writes that it `saw`."""

@@ -1,0 +1,120 @@
+"""What one chain step, or one item of it, asks of the kernel."""
+
+import asyncio
+from collections.abc import Awaitable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from dalsegno.chain.steps import Callee, HumanStep, LLMStep, Step, ToolStep
+from dalsegno.errors import ModelError, StepFailed
+from dalsegno.journal.conversation import user_message
+from dalsegno.journal.ledger import Entry
+from dalsegno.journal.records import Data
+from dalsegno.journal.values import clean
+from dalsegno.kernel.attempt import Attempt
+from dalsegno.kernel.scope import Scope
+from dalsegno.models.output import CORRECTIONS, correction, parse, schema_for
+from dalsegno.models.protocol import Model, Request
+from dalsegno.models.step import model_step, reply_to
+from dalsegno.runtime.program import Program
+
+
+def recorded(scope: Scope, step: Step, key: str) -> Entry | None:
+    """What an earlier pass left of the step's first call."""
+    return scope.ledger.keys.get((scope.path, step.name, f"{key}:1"))
+
+
+def fail(scope: Scope, step: Step, key: str, details: Data, error: Exception) -> Awaitable[Any]:
+    """Record an error that came before the step could start as its failure, which a resume tries again."""
+
+    async def body(attempt: Attempt) -> None:
+        raise error
+
+    entry = recorded(scope, step, key)
+    in_doubt = bool(entry and entry.in_doubt)  # which this must not clear
+    return scope.step(step.name, body, key=key, kind=step.kind, idempotent=not in_doubt, details=details)
+
+
+def ask_model(
+    scope: Scope, step: LLMStep, key: str, details: Data, values: Mapping[str, Any], default: str | Model | None
+) -> Awaitable[Any]:
+    prompt = clean(step.evaluate("prompt", values))
+    instructions = step.evaluate("instructions", values) if step.instructions else ""
+
+    async def body(attempt: Attempt, model: Model) -> Any:
+        # Inside an agent's tool, what is sent to the run or edited is meant for that agent.
+        sent = () if scope.inside_agent else scope.ledger.messages.values()
+        settings = {**(step.settings or {}), **({} if scope.inside_agent else scope.ledger.settings)}
+        messages = [user_message(each) for each in (prompt, *sent)]
+        for corrections in range(CORRECTIONS + 1):
+            request = Request(tuple(messages), instructions, (), settings, schema_for(step.codec))
+            answer = (await reply_to(attempt, model, request, aloud=not corrections)).message
+            try:
+                return parse(step.codec, answer.text)
+            except ValueError as error:
+                messages += answer, user_message(correction(error))
+                misfit = f"{model.name} answered {answer.text[:200]!r}, which does not fit `output` ({error})."
+        raise ModelError(f"{misfit} Say more in the step's prompt, or use another model, and resume.")
+
+    model = step.model or default or "*"  # a chain with no model starts only if `models=` has that one
+    return model_step(
+        scope,
+        step.name,
+        model,
+        body,
+        key=key,
+        input=prompt,
+        codec=step.codec,
+        timeout=step.timeout,
+        retries=step.retries or 0,
+        details=details,
+    )
+
+
+def call_tool(scope: Scope, step: ToolStep, key: str, details: Data, arguments: Data, tool: Callee) -> Awaitable[Any]:
+    try:
+        if not isinstance(tool, Program):
+            timeout = step.timeout or tool.timeout
+            return tool.with_json(
+                scope, arguments, name=step.name, key=key, timeout=timeout, retries=step.retries, details=details
+            )
+        given = next((arguments[name] for name in step.parameters if name in arguments), None)
+        input = None if given is None else tool.input_codec.load(given)
+        tool.dump_input(input)
+    except (TypeError, ValueError) as error:
+        problem = f"{tool.name} does not take what it was given ({error}). Change its types, or set `arguments`."
+        raise step.mistake("arguments", problem) from None
+    return _nest(scope, step, tool, key, details, input)
+
+
+async def _nest(scope: Scope, step: Step, program: Program[Any, Any], key: str, details: Data, input: Any) -> Any:
+    def attempt() -> Awaitable[Any]:
+        return program.nest(scope, input, name=step.name, key=key, timeout=step.timeout, details=details)
+
+    for _ in range(step.retries or 0):
+        try:
+            return await attempt()
+        except (TimeoutError, StepFailed):  # an effect in doubt, or one that a person refused, is not for retrying
+            raise
+        except Exception:
+            continue
+    return await attempt()
+
+
+def ask_person(scope: Scope, step: HumanStep, key: str, details: Data, values: Mapping[str, Any]) -> Awaitable[Any]:
+    prompt = clean(step.evaluate("prompt", values))
+
+    async def until_deadline(inner: Scope) -> Any:
+        while True:
+            for _ in range(1 + (step.retries or 0)):
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(step.timeout):
+                        return await inner.ask(step.name, prompt, step.codec, details=details)
+            # This fails once and passes after a resume, which therefore asks again.
+            await inner.limit("deadline", "", TimeoutError(f"Nobody answered step {inner.path} in {step.timeout:g} s."))
+
+    entry = recorded(scope, step, key)
+    if step.timeout is None or (entry and entry.call["kind"] == "ask" and entry.outcome and "nested" not in entry.call):
+        return scope.ask(step.name, prompt, step.codec, key=key, details=details)
+    # In a scope of its own, so that its timers are not mixed up with another step's.
+    return scope.nest(step.name, until_deadline, key=key, kind="ask", input=prompt, codec=step.codec, details=details)

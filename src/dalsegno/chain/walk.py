@@ -1,0 +1,174 @@
+"""One pass over a chain's graph, as flow code: each step gets a task the moment its dependencies have ended."""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import Awaitable
+from functools import partial
+from typing import Any
+
+from dalsegno.chain import calls
+from dalsegno.chain.graph import Graph, Node
+from dalsegno.chain.mistakes import quote
+from dalsegno.chain.steps import HumanStep, LLMStep, ToolStep
+from dalsegno.errors import LimitExceeded
+from dalsegno.journal.ledger import Entry
+from dalsegno.journal.records import Data
+from dalsegno.kernel.blame import together
+from dalsegno.kernel.scope import Scope, digest
+from dalsegno.models.protocol import Model
+
+_UNFILLED = (ValueError, TypeError, LimitExceeded)  # what templates and a program's input raise
+
+
+class Walk:
+    def __init__(self, graph: Graph, scope: Scope, input: Any, model: str | Model | None, max_workers: int) -> None:
+        self._graph, self._scope, self._model = graph, scope, model
+        self._workers = _Workers(max_workers)
+        self._outputs: Data = {}  # of the steps that finished
+        self._json: Data = {"input": input}  # the same as plain JSON, for those that have been read
+        self._causes: dict[str, str] = {}  # for each of the other steps that ended, why it has no output
+        self._failures: list[Exception] = []
+        self._unmet = {node: len(node.dependencies) for node in graph.nodes.values()}
+        self._tasks: dict[Node, asyncio.Task[None]] = {}
+        self._over: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    async def run(self) -> Data:
+        for node in self._graph.nodes.values():
+            if not node.dependencies:
+                self._tasks[node] = asyncio.create_task(self._visit(node))
+        try:
+            await self._over
+        except asyncio.CancelledError:
+            if tasks := [task for task in self._tasks.values() if task.cancel()]:
+                await asyncio.wait(tasks)
+            raise
+        if self._failures:
+            raise together(*self._failures)
+        return {name: self._outputs.get(name) for name in self._graph.nodes}
+
+    async def _visit(self, node: Node) -> None:
+        name = node.step.name
+        try:
+            if cause := self._obstacle(node):
+                self._skip(node, cause)
+            elif (work := self._begin(node)) is None:
+                self._skip(node, f"the `when` of {name} was false")
+            else:
+                self._outputs[name] = await work
+        except Exception as error:
+            self._causes[name] = f"{name} failed"
+            if not node.guarded:
+                self._failures.append(error)
+        del self._tasks[node]
+        if self._over.cancelled():
+            return
+        done = len(self._outputs) + len(self._causes)
+        key = f"{name}:{done}{'' if name in self._outputs else '!'}"
+        self._scope.note(key, "progress", {"done": done, "total": len(self._unmet)})
+        for dependent in node.dependents:
+            self._unmet[dependent] -= 1
+            if not self._unmet[dependent]:
+                self._tasks[dependent] = asyncio.create_task(self._visit(dependent))
+        if not self._tasks:
+            self._over.set_result(None)
+
+    def _obstacle(self, node: Node) -> str | None:
+        if not self._causes or node.step.join == "settled":
+            return None
+        return next(filter(None, map(self._causes.get, node.step.dependencies)), None)
+
+    def _skip(self, node: Node, cause: str) -> None:
+        self._causes[node.step.name] = cause
+        data = {"reason": cause, "number": node.number, "kind": node.step.kind}
+        self._scope.note(cause, "step_skipped", data, step=node.step.name)
+
+    def _begin(self, node: Node) -> Awaitable[Any] | None:
+        """The step's work, or None if its `when` is false."""
+        step, scope = node.step, self._scope
+        details = {"title": step.title or step.name, "number": node.number}
+        values = {name: self._value(name) for name in node.reads}
+        if isinstance(step, ToolStep):
+            scope = scope.seeing(partial(self._graph.descends, node))
+        try:
+            if step.when is not None and not step.evaluate("when", values):
+                return None
+            if step.for_each is None:
+                return self._call(node, scope, "", details, values)
+            if not isinstance(items := step.evaluate("for_each", values), list):
+                raise step.mistake("for_each", f"`for_each` must give a list, not {quote(items)}.")
+        except _UNFILLED as error:
+            return calls.fail(scope, step, "", details, error)
+        body = partial(self._for_each, node, details, values, items)
+        return scope.nest(step.name, body, kind="for_each", input=items, codec=node.codec, details=details)
+
+    def _value(self, name: str) -> Any:
+        if name not in self._json:
+            output = self._outputs.get(name)
+            self._json[name] = None if output is None else self._graph.nodes[name].codec.dump(output, name)
+        return self._json[name]
+
+    async def _for_each(self, node: Node, details: Data, values: Data, items: list[Any], scope: Scope) -> list[Any]:
+        scope = scope.seeing(lambda sibling: False)
+        occurrences: Counter[str] = Counter()
+        work = []
+        for number, item in enumerate(items, 1):
+            occurrences[key := digest(item)] += 1
+            titled = details | {"title": f"{details['title']} ({number}/{len(items)})"}
+            work.append(self._call(node, scope, f"{key}.{occurrences[key]}", titled, values | {"item": item}))
+        outputs: list[Any] = await asyncio.gather(*work, return_exceptions=True)
+        if failures := [each for each in outputs if isinstance(each, Exception)]:
+            raise together(*failures)
+        return outputs
+
+    async def _call(self, node: Node, scope: Scope, key: str, details: Data, values: Data) -> Any:
+        if isinstance(node.step, HumanStep):  # waiting for a person takes no worker
+            return await self._work(node, scope, key, details, values)
+        await self._workers.take(jump_queue=_must_replay(calls.recorded(scope, node.step, key)))
+        try:
+            return await self._work(node, scope, key, details, values)
+        finally:
+            self._workers.give_back()
+
+    def _work(self, node: Node, scope: Scope, key: str, details: Data, values: Data) -> Awaitable[Any]:
+        step = node.step
+        try:
+            if isinstance(step, LLMStep):
+                return calls.ask_model(scope, step, key, details, values, self._model)
+            if isinstance(step, HumanStep):
+                return calls.ask_person(scope, step, key, details, values)
+            assert isinstance(step, ToolStep) and node.callee
+            arguments = {name: values[name] for name in node.by_name}
+            if step.arguments:
+                arguments |= step.evaluate("arguments", values)
+            return calls.call_tool(scope, step, key, details, arguments, node.callee)
+        except _UNFILLED as error:
+            return calls.fail(scope, step, key, details, error)
+
+
+def _must_replay(entry: Entry | None) -> bool:
+    """Whether leaving this call in the queue, say because `max_workers` is lower now, would look like changed code."""
+    if entry is None or entry.excused or not entry.attempts:
+        return False
+    return entry.outcome is not None or "nested" in entry.call or not entry.call["idempotent"]
+
+
+class _Workers:
+    """A first-come semaphore that can be overdrawn."""
+
+    def __init__(self, count: int) -> None:
+        self._free = count
+        self._queue: deque[asyncio.Future[None]] = deque()
+
+    async def take(self, jump_queue: bool) -> None:
+        if self._free > 0 or jump_queue:
+            self._free -= 1
+        else:
+            self._queue.append(turn := asyncio.get_running_loop().create_future())
+            await turn
+
+    def give_back(self) -> None:
+        self._free += 1
+        while self._free > 0 and self._queue:
+            if not (turn := self._queue.popleft()).cancelled():
+                self._free -= 1
+                turn.set_result(None)

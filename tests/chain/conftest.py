@@ -1,0 +1,9 @@
+import pytest
+
+import dalsegno as ds
+
+
+@pytest.fixture
+async def runtime():
+    async with ds.Runtime() as runtime:
+        yield runtime
