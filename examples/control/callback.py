@@ -1,0 +1,30 @@
+"""A run waits for an outside system's callback. Meanwhile it is only rows in a file: no process need be alive.
+
+python examples/control/callback.py start ORDER
+python examples/control/callback.py paid ORDER AMOUNT     # what the payment provider's webhook would do
+"""
+
+import sys
+
+import dalsegno as ds
+
+
+@ds.step
+def send_invoice(order: str) -> None:
+    print(f"Invoice sent for {order}.")
+
+
+@ds.flow
+async def sell(order: str) -> str:
+    await send_invoice(order)
+    payment = await ds.receive()
+    return f"{order} was paid with {payment['amount']}."
+
+
+verb, order, *amount = sys.argv[1:]
+with ds.Runtime("orders.db", programs=[sell]) as runtime:
+    run = runtime.start(sell, order, id=order) if verb == "start" else runtime.get(order)
+    if verb == "paid":
+        run.send({"amount": float(*amount)}, id="payment").wait()  # a webhook that is delivered twice counts once
+    state = run.result().wait()
+    print(state.output if state.status == "finished" else f"{order} is {state.status}.")
