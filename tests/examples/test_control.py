@@ -26,7 +26,7 @@ def python(tmp_path, strict_chat):
 def test_a_suspended_agent_takes_anothers_result(python, strict_chat):
     strict_chat.script("Trams.", Say("Wish you ", "were here."))
     assert python(EXAMPLES / "handoff.py", strict_chat.name) == ["Wish you were here.", "Tasks left over: 0"]
-    assert strict_chat.requests[1].turns == [("user", "Write a postcard from Lisbon."), ("user", "Facts: Trams.")]
+    assert strict_chat.requests[1].turns == [("user", "Write a postcard from Lisbon.\n\nFacts: Trams.")]
 
 
 def test_a_breakpoint_changes_the_prompt_and_the_memory(python, strict_chat):
