@@ -74,6 +74,7 @@ class Engine:
     async def open(self, store: Store) -> None:
         self.store = await store.connect(self.changed)
         self._poller = self.loop.create_task(self._poll(), context=contextvars.Context())
+        contextvars.Context().run(self.scheduler.begin)
 
     async def close(self, timeout: float | None) -> None:
         """Give steps in flight `timeout` seconds. With None, stop as a dying process would: nothing more is stored."""
@@ -236,11 +237,7 @@ class Engine:
             _users[id(self.loop), id(resource)] += 1
 
     async def earlier_turns(self, created: Data, agent: str) -> list[Conversation]:
-        if not (earlier := created.get("earlier")):
-            return []
-        return await sessions.conversations(
-            self.store, earlier["session"], earlier["until"], sessions.agent_name(agent)
-        )
+        return await sessions.conversations(self.store, created, agent) if "earlier" in created else []
 
     def committed(self, owner: Owner, page: Page | None, restated: bool) -> None:
         if group := self.followers.get(owner.id):

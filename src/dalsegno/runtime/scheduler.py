@@ -4,12 +4,15 @@ import asyncio
 import heapq
 import itertools
 import logging
+import math
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from dalsegno.errors import DalsegnoError, RunNotFound
 from dalsegno.journal.records import Header
 from dalsegno.journal.status import Status
 from dalsegno.kernel.owner import Owner
+from dalsegno.stores.protocol import Dispatcher, StoreBusy
 
 if TYPE_CHECKING:
     from dalsegno.runtime.engine import Engine
@@ -27,10 +30,46 @@ class Scheduler:
         self._queue: list[tuple[int, int, str]] = []  # runs that this runtime left queued: minus priority, turn, id
         self._queued: set[str] = set()
         self._timers: list[tuple[float, int, str]] = []  # runs that it parked, unless it is a worker
+        self._wakes: dict[str, float] = {}  # by id, the time of the one timer that still counts
         self._alarm: asyncio.TimerHandle | None = None
         self._shunned: dict[str, float] = {}
         self._turns = itertools.count()
+        self._dispatched = False  # whether the store's job queue brings this worker its runs, its own included
+        self._offers: dict[str, asyncio.Future[None]] = {}
+        self.vacancy = asyncio.Event()
         self.stopped = False
+
+    def begin(self) -> None:
+        if self.worker and isinstance(store := self._engine.store, Dispatcher):
+            self._dispatched = True
+            store.dispatch(self)
+
+    # For a job queue: stores.protocol.Taker
+
+    @property
+    def programs(self) -> Collection[str]:
+        return self._engine.programs
+
+    @property
+    def bar(self) -> float:
+        if self._limit is None or self.stopped:
+            return math.inf if self.stopped else -math.inf
+        promised = len(self._queue)  # the places of that many of the lowest
+        if len(self._running) + promised < self._limit:
+            return -math.inf
+        return sorted(self._running.values())[promised][0] if promised < len(self._running) else math.inf
+
+    async def offer(self, run_id: str, priority: int) -> None:
+        owner = self._engine.owners.get(run_id)
+        if (owner and not owner.releasing) or priority <= self.bar or self._shunned.get(run_id, 0) > self._engine.now():
+            return
+        self._shunned.pop(run_id, None)
+        taken = self._offers.setdefault(run_id, self._engine.loop.create_future())
+        self._enqueue(priority, run_id)
+        self._fill()
+        await asyncio.shield(taken)
+
+    # For the engine
 
     def admit(self, header: Header) -> bool:
         """Whether a new run may be driven at once, in which case it holds a place."""
@@ -56,12 +95,13 @@ class Scheduler:
                 self._running[owner.id] = owner.writer.header.priority, -next(self._turns)
 
     def vacate(self, run_id: str) -> None:
-        self._running.pop(run_id, None)
+        if self._running.pop(run_id, None):
+            self.vacancy.set()
         self._fill()
 
     def left(self, header: Header) -> None:
         """This runtime has a run's program, and has created the run or let go of it."""
-        if header.status is Status.QUEUED:
+        if header.status is Status.QUEUED and not self._dispatched:
             self._enqueue(header.priority, header.id)
         elif header.wake_at is not None and not self.worker:
             heapq.heappush(self._timers, (header.wake_at, header.priority, header.id))
@@ -75,9 +115,8 @@ class Scheduler:
         now = self._engine.now()
         while self._timers and self._timers[0][0] <= now:
             self._enqueue(*heapq.heappop(self._timers)[1:])
-        if (
-            self._timers and not self.stopped
-        ):  # at least once a minute, as the loop's clock stands still in a sleeping machine
+        # At least once a minute, as the loop's clock stands still in a sleeping machine.
+        if self._timers and not self.stopped:
             self._alarm = self._engine.loop.call_later(min(self._timers[0][0] - now, 60), self.ring)
         self._fill()
 
@@ -85,6 +124,8 @@ class Scheduler:
         """As a worker, look in the store for runs that are due."""
         engine, now = self._engine, self._engine.now()
         if not self.worker or self.stopped or not engine.programs:
+            return
+        if self._dispatched and not engine.skew:  # the job queue knows nothing of a clock that a test has moved
             return
         self._shunned = {run_id: until for run_id, until in self._shunned.items() if until > now}
         wanted = min(self._limit or _BATCH, _BATCH)
@@ -100,6 +141,8 @@ class Scheduler:
     def stop(self) -> None:
         self.stopped = True
         self.ring()
+        while self._offers:
+            self._offers.popitem()[1].set_result(None)
 
     def _enqueue(self, priority: int, run_id: str) -> None:
         if run_id not in self._queued:
@@ -132,13 +175,17 @@ class Scheduler:
             pass
         except DalsegnoError as error:
             log.error("Run %s cannot be continued for now: %s", run_id, error)
-            self.shun(run_id)
+            if not isinstance(error, StoreBusy):  # which is no fault of this run's
+                self.shun(run_id)
             if not self.worker:  # nothing else would bring it back
                 heapq.heappush(self._timers, (self._engine.now() + _SHUN, priority, run_id))
                 self.ring()
+        finally:
+            if taken := self._offers.pop(run_id, None):
+                taken.set_result(None)
         if run_id in self._engine.owners:
             self._fill()
         else:
             self.vacate(run_id)
-        if self.worker and not self._queue:
+        if self.worker and not (self._queue or self._dispatched):
             self._engine.changed()  # there may be more than one look gave

@@ -115,14 +115,15 @@ class MemoryConnection:
                 run.inbox.clear()
             if commit.page:
                 run.pages.append(commit.page)
-            run.header = header
+            if not commit.bare:
+                run.header = header
             for step in commit.undraft:
                 run.drafts.pop(step, None)
             for step, offset, body in commit.drafts:
                 run.drafts.setdefault(step, {})[offset] = body
             if commit.release:
                 run.owner = None
-                if header.status in ENDED:
+                if run.header.status in ENDED:
                     self._store.retire(header.id)
         self._announce()
         return self._written
@@ -163,6 +164,7 @@ class MemoryConnection:
                 for header in (run.seen() for run in reversed(runs.values()) if run.number < before)
                 if (query.statuses is None or header.status in query.statuses)
                 and query.program in (None, header.program)
+                and header.id.startswith(query.prefix or "")
                 and query.asking in (None, header.waits_for == "answer")
             )
             return list(itertools.islice(found, query.limit))

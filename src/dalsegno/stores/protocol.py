@@ -1,7 +1,8 @@
 """What the runtime needs of a store. `dalsegno.testing.StoreConformance` checks every rule stated here."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from dalsegno.errors import RunNotFound, StoreError
 from dalsegno.journal.records import Header, Page
@@ -45,11 +46,14 @@ class Commit(NamedTuple):
     page: Page | None = None
     obeyed: int | None = 0  # the last command that the page answers; with None the inbox is neither checked nor changed
     release: bool = False
-    restated: bool = (
-        True  # False if only `seq` and `updated` have changed; with no page or drafts either, the header is ignored
-    )
+    restated: bool = True  # False if only the header's `seq` and `updated` have changed
     drafts: Sequence[tuple[str, int, bytes]] = ()  # step, offset and text record; one per step and offset is kept
     undraft: Sequence[str] = ()  # steps whose earlier drafts to delete
+
+    @property
+    def bare(self) -> bool:
+        """Whether it only looks in the inbox or lets go. Its header may be out of date, and is not written."""
+        return not (self.page or self.restated or self.drafts)
 
 
 class Query(NamedTuple):
@@ -67,6 +71,7 @@ class Connection(Protocol):
 
     A connection is an owner: the runs that it has claimed are its own until it releases them, closes or dies.
     A running or suspended run without a live owner reads as orphaned. Calls on an unknown run raise RunNotFound.
+    Ids, sessions and programs' names are printable text of at most 256 characters.
     """
 
     def create(self, header: Header, page: Page) -> Awaitable[bool]:
@@ -107,6 +112,32 @@ class Connection(Protocol):
 
     def close(self) -> Awaitable[None]:
         """Let go of everything. Runs still owned are left as if the process had died."""
+
+
+class Taker(Protocol):
+    """A worker, as a job queue sees it."""
+
+    @property
+    def programs(self) -> Collection[str]: ...
+
+    @property
+    def bar(self) -> float:
+        """The priority that a run must exceed to be taken now: minus infinity while there is room."""
+
+    @property
+    def vacancy(self) -> asyncio.Event:
+        """Set whenever the bar may have dropped."""
+
+    def offer(self, run_id: str, priority: int) -> Awaitable[None]:
+        """Resolves once the run has been taken or passed over."""
+
+
+@runtime_checkable
+class Dispatcher(Protocol):
+    """A connection that brings due runs to its worker, which then has no need to poll `due`."""
+
+    def dispatch(self, taker: Taker) -> None:
+        """Offer runs until the connection closes. One that is passed over is offered again, here or elsewhere."""
 
 
 class Store(Protocol):

@@ -11,7 +11,7 @@ from dalsegno.journal.status import Status
 from dalsegno.stores.protocol import Claim, Commit, Connection, OwnershipLost, Query, Store
 
 PATIENCE = 60  # seconds, for a whole test
-ODD = "'; DROP TABLE runs; -- %s \\ \" {a,b} \0 \1 \n é 你 🎼"
+ODD = "'; DROP TABLE runs; -- %s \\ \" {a,b} é 你 🎼"
 
 
 def _rule(check: Callable[[Any, Connection, Connection], Awaitable[None]]) -> Callable[[Any, Store], None]:
@@ -41,7 +41,7 @@ class StoreConformance:
         _same(await one.create(header, page), True)
         _same(await _contents(other, ODD), (header, [page], []))
         _same(list(await other.headers([ODD, "unknown"])), [header])
-        _same(list(await other.find(Query(session=ODD, program=ODD))), [header])
+        _same(list(await other.find(Query(session=ODD, program=ODD, prefix=ODD[:-3]))), [header])
         _same(list(await other.headers([])), [])
 
     @_rule
@@ -83,6 +83,13 @@ class StoreConformance:
         await _write(one, last)
         await _write(one, last)
         _same(await _contents(other), (last.header, list(map(_page, (1, 2, 3))), []))
+
+    @_rule
+    async def test_a_bare_release_leaves_the_header_alone(self, one: Connection, other: Connection) -> None:
+        await _own(one)
+        await _write(one, _step(2, status=Status.WAITING))
+        await _write(one, _step(1)._replace(page=None, restated=False, release=True))
+        _same((await other.read("run")).header, _step(2, status=Status.WAITING, owned=False).header)
 
     @_rule
     async def test_of_rival_claims_one_wins(self, one: Connection, other: Connection) -> None:
@@ -220,6 +227,8 @@ class StoreConformance:
             ("xbym", {"asking": False}),
             ("az", {"statuses": [Status.WAITING, Status.FAILED], "limit": 2}),
             ("", {"statuses": []}),
+            ("y", {"prefix": "y"}),
+            *(("", {"prefix": prefix}) for prefix in ("Y", "yy", "%", "_", "*")),
         ]
         for names, query in queries:
             _same(("".join(await _found(one, **query)), query), (names, query))

@@ -29,14 +29,17 @@ CREATE TABLE runs (
     epoch bigint NOT NULL DEFAULT 1,
     posted bigint NOT NULL DEFAULT 0,  -- the last command's number, and 0 while the inbox is empty
     watchers bigint[] NOT NULL DEFAULT '{}',  -- the connections to notify of each write
-    job bigint  -- the Procrastinate job that will bring the run to a worker
+    job bigint REFERENCES procrastinate_jobs ON DELETE SET NULL  -- what will bring the run to a worker
 ) WITH (fillfactor = 85);  -- room to rewrite a row in its page, so that a step touches no index
 CREATE INDEX runs_by_status ON runs (status, number);
 CREATE INDEX runs_by_program ON runs (program, number);
 CREATE INDEX runs_by_session ON runs (session, number) WHERE session IS NOT NULL;
 CREATE INDEX runs_asking ON runs (number) WHERE waits_for = 'answer';
 CREATE INDEX runs_by_owner ON runs (owner) WHERE owner IS NOT NULL;
-CREATE INDEX runs_by_wake ON runs (wake_at) WHERE status = 'waiting' AND wake_at IS NOT NULL;
+CREATE INDEX runs_by_job ON runs (job) WHERE job IS NOT NULL;
+CREATE INDEX runs_by_wake ON runs (wake_at) WHERE job IS NULL AND status = 'waiting' AND wake_at IS NOT NULL;
+CREATE INDEX runs_passed_over ON runs (number)
+WHERE job IS NULL AND owner IS NULL AND (status IN ('queued', 'running', 'suspended') OR posted > 0);
 
 CREATE TABLE pages (run bigint, seq bigint, body bytea NOT NULL, PRIMARY KEY (run, seq));
 CREATE TABLE drafts (run bigint, step text COLLATE "C", start bigint, body bytea NOT NULL);
@@ -59,8 +62,9 @@ CREATE FUNCTION queue_of(program text) RETURNS text LANGUAGE sql STABLE
 RETURN left(regexp_replace(program, '[^ -~]', '_', 'g'), 23) || '-'
     || left(encode(sha256(convert_to(program, 'UTF8')), 'hex'), 16);
 
--- Replaces the job of a run that has no live owner, in the transaction that made it due. Future jobs slow every fetch,
--- so a timer gets one only for its last minute. `clock` is the caller's, which is the one that timers are set by.
+-- Gives a job to a run that has none and no live owner, in the transaction that made it due. Future jobs slow every
+-- fetch, so a timer gets one only for its last minute. `clock` is the caller's, by which timers are set.
+-- A job takes no lock: it ends with the claim, which is the lock, so no wake can wait behind or merge with another.
 CREATE FUNCTION wake(it runs, clock float8) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     delay float8 := CASE
@@ -69,24 +73,19 @@ DECLARE
     END;
     deferred bigint;
 BEGIN
-    IF it.job IS NOT NULL THEN
-        PERFORM procrastinate_cancel_job_v1(it.job, false, true);
-    END IF;
-    IF delay <= 60 THEN
+    IF delay <= 60 AND it.job IS NULL THEN
         deferred := (procrastinate_defer_jobs_v1(ARRAY[ROW(
             queue_of(it.program), 'wake', least(greatest(it.priority, -2147483648), 2147483647), NULL, NULL,
             jsonb_build_object('run', it.id),
             CASE WHEN delay > 0 THEN statement_timestamp() + make_interval(secs => delay) END
         )::procrastinate_job_to_defer_v1]))[1];
-    END IF;
-    IF deferred IS DISTINCT FROM it.job THEN
         UPDATE runs SET job = deferred WHERE number = it.number;
     END IF;
 END $$;
 
 CREATE FUNCTION disown(it runs, clock float8) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    UPDATE runs SET owner = NULL WHERE number = it.number RETURNING * INTO it;
+    UPDATE runs SET owner = NULL WHERE number = it.number;
     PERFORM wake(it, clock);
 END $$;
 
@@ -117,13 +116,17 @@ BEGIN
     IF call ? 'page' THEN
         INSERT INTO pages VALUES (it.number, reached, cut(bodies, call -> 'page'));
     END IF;
+    IF call ? 'updated' THEN
+        it.updated := call -> 'updated';
+        it.seq := reached;
+    END IF;
     IF call ? 'status' THEN
         it.status := call ->> 'status';
         it.stopping := call ->> 'stopping';
         it.waits_for := call ->> 'waits_for';
         it.wake_at := call ->> 'wake_at';
     END IF;
-    UPDATE runs SET updated = (call -> 'updated')::float8, seq = reached, status = it.status, stopping = it.stopping,
+    UPDATE runs SET updated = it.updated, seq = it.seq, status = it.status, stopping = it.stopping,
         waits_for = it.waits_for, wake_at = it.wake_at, posted = it.posted,
         owner = CASE WHEN NOT call ? 'release' THEN me END
     WHERE number = it.number RETURNING * INTO it;
@@ -137,6 +140,9 @@ BEGIN
         END LOOP;
     END IF;
     IF it.owner IS NULL THEN
+        IF it.job IS NOT NULL THEN  -- from a lapse of the lease, and made for the run as it was then
+            UPDATE runs SET job = NULL WHERE number = it.number RETURNING * INTO it;
+        END IF;
         PERFORM wake(it, clock);
     END IF;
     RETURN 1;
@@ -178,10 +184,10 @@ BEGIN
         IF EXISTS (SELECT FROM alive WHERE id = it.owner AND id <> me) THEN
             RETURN 0;
         END IF;
+        UPDATE runs SET owner = me, epoch = epoch + 1, job = NULL WHERE number = it.number RETURNING epoch INTO answer;
         IF it.job IS NOT NULL THEN
             PERFORM procrastinate_cancel_job_v1(it.job, false, true);
         END IF;
-        UPDATE runs SET owner = me, epoch = epoch + 1, job = NULL WHERE number = it.number RETURNING epoch INTO answer;
     WHEN 'disown' THEN
         IF it.owner = me AND it.epoch = (call -> 'epoch')::bigint THEN
             PERFORM disown(it, clock);
@@ -198,11 +204,11 @@ BEGIN
         IF EXISTS (SELECT FROM alive WHERE id = it.owner) THEN
             RETURN 0;
         END IF;
-        PERFORM procrastinate_cancel_job_v1(it.job, false, true);
         DELETE FROM pages WHERE run = it.number;
         DELETE FROM drafts WHERE run = it.number;
         DELETE FROM inbox WHERE run = it.number;
         DELETE FROM runs WHERE number = it.number;
+        PERFORM procrastinate_cancel_job_v1(it.job, false, true);
     WHEN 'watch', 'unwatch' THEN
         UPDATE runs SET watchers = ARRAY(
             SELECT id FROM connections WHERE (id = ANY (it.watchers) AND id <> me) OR (id = me AND verb = 'watch')
@@ -251,4 +257,33 @@ BEGIN
         PERFORM disown(it, clock);
         PERFORM pg_notify('dalsegno_' || watcher, '') FROM unnest(it.watchers) watcher;
     END LOOP;
+END $$;
+
+-- Wakes what no write announces: timers nearly due, the runs of dead owners, and those whose job ended with no claim.
+-- A dead owner keeps its runs until they are claimed, so that one that was only slow loses nothing.
+CREATE FUNCTION sweep(clock float8) RETURNS bigint LANGUAGE plpgsql
+SET search_path = dalsegno, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+DECLARE
+    it runs;
+    woken bigint := 0;
+BEGIN
+    FOR it IN
+        SELECT * FROM runs WHERE number = ANY (ARRAY(
+            (SELECT number FROM runs WHERE job IS NULL AND status = 'waiting' AND wake_at <= clock + 60
+                AND owner IS NULL ORDER BY wake_at LIMIT 500)
+            UNION ALL (SELECT number FROM runs WHERE job IS NULL AND owner IS NULL
+                AND (status IN ('queued', 'running', 'suspended') OR posted > 0) ORDER BY number LIMIT 500)
+            UNION ALL (SELECT number FROM runs WHERE job IS NULL AND owner IS NOT NULL
+                AND owner NOT IN (SELECT id FROM alive) ORDER BY owner LIMIT 500)
+        )) AND job IS NULL AND NOT EXISTS (SELECT FROM alive WHERE id = owner)
+        ORDER BY number FOR UPDATE SKIP LOCKED
+    LOOP
+        IF it.owner IS NULL OR it.status IN ('running', 'suspended') THEN
+            PERFORM wake(it, clock);
+        ELSE  -- it died with nothing under way
+            PERFORM disown(it, clock);
+        END IF;
+        woken := woken + 1;
+    END LOOP;
+    RETURN woken;
 END $$;

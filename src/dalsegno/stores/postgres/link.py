@@ -4,6 +4,7 @@ import asyncio
 import logging
 import socket
 import time
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -34,9 +35,9 @@ class Link:
         self.closed = False
         self._answered = 0.0
         self._cause: object = "no answer"
-        self._in_use: set[Database] = set()
+        self._databases: weakref.WeakSet[Database] = weakref.WeakSet()
         # Writes have a connection of their own, so that no crowd of reads can cost the lease.
-        self.writing, self.reading = self._pool(1), self._pool(4)
+        self.writing, self.reading = self.pool(1), self.pool(4)
 
     async def open(self) -> None:
         listener = await self._dial()
@@ -55,13 +56,26 @@ class Link:
 
     async def close(self) -> None:
         self.closed = True
-        for database in self._in_use:
+        for database in [each for each in self._databases if each.lock.locked()]:
             _sever(database)
         self._listening.cancel()
         await asyncio.wait([self._listening])
         await self._listener.close()
         await self.writing.close()
         await self.reading.close()
+
+    def pool(self, size: int, settings: str = "") -> Pool:
+        """An unopened pool, whose statements end when the link is closed."""
+
+        async def configure(database: Database) -> None:
+            self._databases.add(database)
+            await database.set_autocommit(True)
+            if settings:
+                await database.execute(settings.encode())
+
+        # The pool's own back-off would outlast an outage by minutes, so it gives up at once and the listener redials.
+        options: dict[str, Any] = {"min_size": 0, "max_size": size, "timeout": 2, "reconnect_timeout": 0}
+        return Pool(self.address.conninfo, configure=configure, open=False, num_workers=1, **options)
 
     async def fetch(self, pool: Pool, statement: str, values: Sequence[Any], *, prepare: bool = True) -> list[Any]:
         """The rows of one statement that is safe to repeat. StoreBusy once the server has been silent for a while."""
@@ -83,9 +97,9 @@ class Link:
         raise StoreError(f"The store {self.address} is closed.")
 
     async def _execute(self, pool: Pool, statement: str, values: Sequence[Any], prepare: bool) -> list[Any]:
-        database = await pool.getconn(timeout=1)
+        database = await pool.getconn()
         try:
-            with self._guarding(database):
+            with _guarding(database):
                 cursor = await database.execute(statement.encode(), values, prepare=prepare, binary=True)
                 rows = await cursor.fetchall()
         finally:
@@ -93,21 +107,6 @@ class Link:
         if pool is self.reading:  # those who wait for their turn know by this that the server is there
             self._answered = time.monotonic()
         return rows
-
-    @contextmanager
-    def _guarding(self, database: Database) -> Iterator[None]:
-        deadline = asyncio.get_running_loop().call_later(SILENCE, _sever, database)
-        self._in_use.add(database)
-        try:
-            yield
-        finally:
-            self._in_use.discard(database)
-            deadline.cancel()
-
-    def _pool(self, size: int) -> Pool:
-        # The pool's own back-off would outlast an outage by minutes, so it gives up at once and the listener redials.
-        options = {"autocommit": True}
-        return Pool(self.address.conninfo, min_size=0, max_size=size, kwargs=options, open=False, reconnect_timeout=0)
 
     async def _dial(self) -> Database:
         conninfo = self.address.conninfo
@@ -143,7 +142,7 @@ class Link:
             log.warning("The store %s is back.", self.address)
 
     async def _relay(self) -> None:
-        with self._guarding(self._listener):
+        with _guarding(self._listener):
             await self._listener.execute(f"LISTEN {self._channel}".encode())
         while True:
             self._changed()
@@ -156,6 +155,15 @@ def _passing(error: psycopg.Error) -> bool:
     if error.sqlstate is None:
         return isinstance(error, psycopg.OperationalError)
     return error.sqlstate[:2] in ("08", "40", "57") or error.sqlstate == "55P03"
+
+
+@contextmanager
+def _guarding(database: Database) -> Iterator[None]:
+    deadline = asyncio.get_running_loop().call_later(SILENCE, _sever, database)
+    try:
+        yield
+    finally:
+        deadline.cancel()
 
 
 def _sever(database: Database) -> None:

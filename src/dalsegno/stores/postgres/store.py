@@ -1,17 +1,19 @@
 """The store protocol on the tables and functions of format_1.sql."""
 
 import asyncio
-import re
 import secrets
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dalsegno.journal.records import Header, Page
 from dalsegno.journal.status import DRIVEN, Status
 from dalsegno.stores.postgres.address import Address
 from dalsegno.stores.postgres.batches import Batches
 from dalsegno.stores.postgres.link import Link
-from dalsegno.stores.protocol import Claim, Command, Commit, Query, Stored, lost, not_found
+from dalsegno.stores.protocol import Claim, Command, Commit, Query, Stored, Taker, lost, not_found
+
+if TYPE_CHECKING:
+    from dalsegno.stores.postgres.jobs import Jobs
 
 _COLUMNS = ", ".join(Header._fields).replace("status", "seen")
 
@@ -56,10 +58,10 @@ class PostgresConnection:
     def __init__(self, link: Link, me: int, changed: Callable[[], None]) -> None:
         self._link, self._me = link, me
         self._batches = Batches(link, me, changed)
+        self._jobs: Jobs | None = None
 
     async def create(self, header: Header, page: Page) -> bool:
-        names = {"id": escaped(header.id), "program": escaped(header.program)}
-        fields = header._asdict() | names | {"verb": "create", "session": header.session and escaped(header.session)}
+        fields = header._asdict() | {"verb": "create"}
         return await self._batches.call(fields, {"metadata": header.metadata, "page": page.body}) > 0
 
     async def claim(self, run_id: str) -> Claim | None:
@@ -68,27 +70,28 @@ class PostgresConnection:
         try:
             return Claim(epoch, *await self._read(run_id, 0, inbox=True))
         except BaseException:
-            self._batches.tell({"verb": "disown", "id": escaped(run_id), "epoch": epoch})
+            self._batches.tell({"verb": "disown", "id": run_id, "epoch": epoch})
             raise
 
     async def commit(self, commit: Commit) -> Sequence[Command]:
         header = commit.header
         fields: dict[str, Any] = {
             "verb": "commit",
-            "id": escaped(header.id),
+            "id": header.id,
             "epoch": commit.epoch,
             "seq": header.seq,
-            "updated": header.updated,
             "obeyed": commit.obeyed,
         }
         bodies = {"page": commit.page.body} if commit.page else {}
-        if commit.restated or commit.release:
+        if not commit.bare:
+            fields["updated"] = header.updated
+        if commit.restated:
             fields.update(zip(Header._fields[8:12], header[8:12], strict=True))
         if commit.release:
             fields["release"] = True
         if commit.drafts or commit.undraft:
-            fields["undraft"] = list(map(escaped, commit.undraft))
-            fields["drafts"] = [(escaped(step), start) for step, start, _ in commit.drafts]
+            fields["undraft"] = list(commit.undraft)
+            fields["drafts"] = [(step, start) for step, start, _ in commit.drafts]
             bodies |= {f"draft {number}": body for number, (_, _, body) in enumerate(commit.drafts)}
         answer = await self._batches.call(fields, bodies)
         if answer > 0:
@@ -102,26 +105,28 @@ class PostgresConnection:
 
     async def commanded(self) -> Collection[str]:
         rows = await self._look("SELECT id FROM dalsegno.runs WHERE owner = %s::bigint AND posted > 0", self._me)
-        return [unescaped(run_id) for (run_id,) in rows]
+        return [run_id for (run_id,) in rows]
 
     def watch(self, run_id: str, wanted: bool) -> None:
-        self._batches.tell({"verb": "watch" if wanted else "unwatch", "id": escaped(run_id)}, urgent=wanted)
+        self._batches.tell({"verb": "watch" if wanted else "unwatch", "id": run_id}, urgent=wanted)
 
     async def read(self, run_id: str, after: int = 0) -> Stored:
         return (await self._read(run_id, after, inbox=False))[0]
 
     async def headers(self, run_ids: Collection[str]) -> Sequence[Header]:
         sql = f"SELECT {_COLUMNS} FROM dalsegno.headers WHERE id = ANY (%s::text[])"
-        return await self._select(sql, list(map(escaped, run_ids)))
+        return await self._select(sql, list(run_ids))
 
     async def find(self, query: Query) -> Sequence[Header]:
         terms: dict[str, Any] = {}
         if query.session is not None:
-            terms["session = %s"] = escaped(query.session)
+            terms["session = %s"] = query.session
         if query.program is not None:
-            terms["program = %s"] = escaped(query.program)
+            terms["program = %s"] = query.program
+        if query.prefix is not None:
+            terms["starts_with(id, %s)"] = query.prefix
         if query.before is not None:
-            if not (rows := await self._look("SELECT number FROM dalsegno.runs WHERE id = %s", escaped(query.before))):
+            if not (rows := await self._look("SELECT number FROM dalsegno.runs WHERE id = %s", query.before)):
                 raise not_found(query.before)
             terms["number < %s"] = rows[0][0]
         if query.statuses is not None:
@@ -136,26 +141,31 @@ class PostgresConnection:
         return await self._select(sql, *terms.values(), query.limit)
 
     async def due(self, programs: Collection[str], now: float, limit: int) -> Sequence[Header]:
-        return await self._select(_DUE, list(map(escaped, programs)), now, limit)
+        return await self._select(_DUE, list(programs), now, limit)
 
     async def delete(self, run_id: str) -> bool:
         return await self._ask("delete", run_id) > 0
 
+    def dispatch(self, taker: Taker) -> None:
+        from dalsegno.stores.postgres.jobs import Jobs  # Procrastinate is slow to import
+
+        self._jobs = Jobs(self._link, taker)
+
     async def close(self) -> None:
-        writer = self._batches.finish()
+        ending = [self._batches.finish(), *([self._jobs.finish()] if self._jobs else [])]
         try:
-            await asyncio.wait([writer], timeout=self._link.patience if self._link.reachable.is_set() else 0)
+            await asyncio.wait(ending, timeout=self._link.patience if self._link.reachable.is_set() else 0)
         finally:
             await self._link.close()
-            await writer
+            await asyncio.gather(*ending)
 
     async def _ask(self, verb: str, run_id: str, **bodies: bytes) -> int:
-        if (answer := await self._batches.call({"verb": verb, "id": escaped(run_id)}, bodies)) < 0:
+        if (answer := await self._batches.call({"verb": verb, "id": run_id}, bodies)) < 0:
             raise not_found(run_id)
         return answer
 
     async def _read(self, run_id: str, after: int, *, inbox: bool) -> tuple[Stored, list[Command]]:
-        if not (rows := await self._look(_READ, escaped(run_id), after, inbox)):
+        if not (rows := await self._look(_READ, run_id, after, inbox)):
             raise not_found(run_id)
         pages = [Page(*row[1:3]) for row in rows if row[0] == 0]
         drafts = [row[2] for row in rows if row[0] == 1]
@@ -170,18 +180,4 @@ class PostgresConnection:
 
 
 def _header(row: Sequence[Any]) -> Header:
-    names = (name and unescaped(name) for name in row[:3])
-    return Header._make((*names, *row[3:8], Status(row[8]), *row[9:]))
-
-
-# PostgreSQL's text holds no NUL and no lone surrogate, so they are spelt out after a control character.
-_UNSTORABLE = re.compile("[\0\1\ud800-\udfff]")
-_SPELT = re.compile("\1(.{4})")
-
-
-def escaped(name: str) -> str:
-    return _UNSTORABLE.sub(lambda found: f"\1{ord(found[0]):04x}", name)
-
-
-def unescaped(name: str) -> str:
-    return _SPELT.sub(lambda found: chr(int(found[1], 16)), name)
+    return Header._make((*row[:8], Status(row[8]), *row[9:]))

@@ -130,14 +130,16 @@ class SQLiteConnection:
             database.execute("DELETE FROM inbox WHERE run = ?", (number,))
         if commit.page:
             database.execute("INSERT INTO pages VALUES (?, ?, ?)", (number, *commit.page))
-        if commit.restated or commit.release:
+        if commit.restated:
             database.execute(
-                "UPDATE runs SET updated = ?, seq = ?, status = ?, stopping = ?, waits_for = ?, wake_at = ?,"
-                " owner = iif(?, NULL, owner) WHERE number = ?",
-                (*header[6:-1], commit.release, number),
+                "UPDATE runs SET updated = ?, seq = ?, status = ?, stopping = ?, waits_for = ?, wake_at = ?"
+                " WHERE number = ?",
+                (*header[6:-1], number),
             )
-        else:  # leaves the indexes alone
+        elif not commit.bare:  # leaves the indexes alone
             database.execute("UPDATE runs SET updated = ?, seq = ? WHERE number = ?", (*header[6:8], number))
+        if commit.release:
+            database.execute("UPDATE runs SET owner = NULL WHERE number = ?", (number,))
         for step in commit.undraft:
             database.execute("DELETE FROM drafts WHERE run = ? AND step = ?", (number, step))
         for draft in commit.drafts:
@@ -161,6 +163,8 @@ class SQLiteConnection:
         terms: dict[str, Any] = {
             "session = ?": query.session,
             "program = ?": query.program,
+            "id >= ?": query.prefix,
+            "id < ?": None if query.prefix is None else query.prefix + "\U0010ffff",
             "number < ?": None if query.before is None else _locate(database, query.before)[0],
         }
         terms = {term: value for term, value in terms.items() if value is not None}
@@ -187,8 +191,8 @@ class SQLiteConnection:
         for program in programs:
             queued = "INDEXED BY runs_queued WHERE status = 'queued' AND program = ? ORDER BY priority DESC, number"
             due += ownerless(queued, program)
-            waking = "INDEXED BY runs_by_wake WHERE program = ? AND wake_at <= ? ORDER BY priority DESC, number"
-            due += ownerless(waking, program, now)
+            waking = "INDEXED BY runs_by_wake WHERE program = ? AND wake_at <= ? AND status = 'waiting'"
+            due += ownerless(f"{waking} ORDER BY priority DESC, number", program, now)
         return sorted(due, key=lambda header: (-header.priority, header.created))[:limit]
 
     def _delete(self, database: Database, run_id: str) -> bool:

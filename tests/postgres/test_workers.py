@@ -1,0 +1,242 @@
+"""Runs that are started in one runtime and driven in others, by way of Procrastinate."""
+
+import asyncio
+import threading
+from contextlib import AsyncExitStack
+
+import pytest
+
+import dalsegno as ds
+from dalsegno.testing import advance, crash
+from tests.postgres.waiting import eventually
+from tests.support.cable import Cable
+
+
+class Bench:
+    """A worker's deps: what its steps did, and a gate for each."""
+
+    def __init__(self):
+        self.began, self.gates = [], {}
+
+    def gate(self, name):
+        return self.gates.setdefault(name, asyncio.Event())
+
+    def reaches(self, name):
+        return eventually(lambda: name in self.began)
+
+
+@ds.step
+async def work(name: str) -> str:
+    bench = ds.context().deps
+    bench.began.append(name)
+    if name.endswith("!"):
+        await bench.gate(name).wait()
+    return name
+
+
+@ds.flow
+async def errand(names: list[str]) -> list[str]:
+    await ds.receive()
+    done = []
+    for name in names:
+        done.append(await asyncio.sleep(float(name), name) if name[0].isdigit() else await work(name))
+    return done
+
+
+@pytest.fixture
+async def cluster(postgres_url):
+    async with AsyncExitStack() as stack:
+
+        class Cluster:
+            async def worker(self, url=postgres_url, programs=(errand,), **options):
+                bench = Bench()
+                bench.runtime = ds.Runtime(url, programs=programs, worker=True, deps=bench, close_timeout=5, **options)
+                await stack.enter_async_context(bench.runtime)
+                return bench
+
+            async def park(self, *names, **options):
+                async with ds.Runtime(postgres_url) as starter:
+                    return self.client.get((await starter.start(errand, list(names), **options).result()).id)
+
+            async def queue(self, *names, **options):
+                await (run := await self.park(*names, **options)).send("go")
+                return run
+
+        cluster = Cluster()
+        cluster.client = await stack.enter_async_context(ds.Runtime(postgres_url))
+        yield cluster
+
+
+@pytest.fixture
+def jobs(postgres, postgres_url):
+    sql = "SELECT args ->> 'run', status::text FROM dalsegno.procrastinate_jobs ORDER BY id"
+    return lambda: postgres.execute(sql, url=postgres_url)
+
+
+async def test_a_command_commits_its_wake_and_a_worker_takes_the_job(cluster, jobs):
+    run = await cluster.park("a")
+    assert jobs() == []
+    await run.send("go")
+    assert jobs() == [(run.id, "todo")]
+    await cluster.worker()
+    assert (await run.until("finished")).output == ["a"]
+    await eventually(lambda: jobs() == [])
+
+
+async def test_a_run_that_is_no_longer_due_leaves_no_job(cluster, jobs):
+    await (await cluster.queue("a")).cancel()
+    await (await cluster.queue("b")).delete()
+    assert jobs() == []
+
+
+async def test_a_run_goes_only_to_a_worker_that_has_its_program(cluster, jobs, postgres_url):
+    @ds.flow
+    async def other():
+        return await ds.receive()
+
+    other.name = "ü'" * 128  # far more than a queue's name can hold
+    run = await cluster.queue("a", priority=9)
+    async with ds.Runtime(postgres_url) as starter:
+        later = cluster.client.get((await starter.start(other).result()).id)
+    await later.send("hello")
+    await cluster.worker(programs=[other])
+    assert (await later.until("finished")).output == "hello"
+    assert (run.id, "todo") in jobs()
+
+
+async def test_workers_take_runs_by_priority_and_then_in_turn(cluster):
+    runs = [await cluster.queue(name, priority=priority) for name, priority in zip("abcd", (0, 5, 0, 9), strict=True)]
+    worker = await cluster.worker(max_running=1)
+    await asyncio.gather(*(run.until("finished") for run in runs))
+    assert worker.began == ["d", "b", "a", "c"]
+
+
+async def test_a_full_worker_leaves_runs_to_the_others(cluster):
+    full = await cluster.worker(max_running=1)
+    await cluster.queue("held!")
+    await full.reaches("held!")
+    runs = [await cluster.queue(name) for name in "abc"]
+    free = await cluster.worker(max_running=1)
+    await asyncio.gather(*(run.until("finished") for run in runs))
+    assert (full.began, free.began) == (["held!"], ["a", "b", "c"])
+    full.gate("held!").set()
+
+
+async def test_an_urgent_run_displaces_the_lowest_which_continues_by_itself(cluster, jobs):
+    worker = await cluster.worker(max_running=2)
+    low, middle = await cluster.queue("low!", "rest"), await cluster.queue("middle!", priority=1)
+    await asyncio.gather(worker.reaches("low!"), worker.reaches("middle!"))
+    urgent = await cluster.queue("urgent", priority=9)
+    await eventually(lambda: jobs() == [(urgent.id, "doing")] and worker.runtime._engine.owners[low.id].leaving)
+    worker.gate("low!").set()
+    await low.until("finished")
+    assert worker.began[2:] == ["urgent", "rest"]
+    assert (await middle.state()).status == "running"
+    worker.gate("middle!").set()
+
+
+async def test_a_timer_wakes_its_run_on_a_worker_that_came_later(cluster):
+    first = await cluster.worker()
+    run = await cluster.queue("before", "1.5", "after")
+    await first.reaches("before")
+    await first.runtime.__aexit__()
+    second = await cluster.worker()
+    await run.until("finished")
+    assert (first.began, second.began) == (["before"], ["after"])
+
+
+async def test_a_timer_gets_its_job_only_when_nearly_due(cluster, jobs, postgres, postgres_url):
+    worker = await cluster.worker()
+    run = await cluster.queue("before", "3600", "after")
+    await worker.reaches("before")
+    await run.until("waiting")
+    await eventually(lambda: jobs() == [])
+    postgres.execute("SELECT dalsegno.sweep(extract(epoch FROM now())::float8 + 3570)", url=postgres_url)
+    assert jobs() == [(run.id, "todo")]
+    await advance(worker.runtime, 3600)
+    assert (await run.until("finished")).output == ["before", "3600", "after"]
+
+
+async def test_closing_hands_runs_to_another_worker_between_steps(cluster):
+    old = await cluster.worker()
+    run = await cluster.queue("first!", "second")
+    await old.reaches("first!")
+    new = await cluster.worker()
+    closing = asyncio.create_task(old.runtime.__aexit__())
+    await eventually(lambda: old.runtime._engine.owners[run.id].leaving)
+    old.gate("first!").set()
+    await asyncio.gather(closing, run.until("finished"))
+    assert (old.began, new.began) == (["first!"], ["second"])
+
+
+async def test_a_worker_that_is_cut_off_loses_its_run_and_records_nothing_more(cluster, postgres_url):
+    with Cable(postgres_url) as cable:
+        lonely = await cluster.worker(f"{cable.url}?lease=1")
+        run = await cluster.queue("pay!", "ship")
+        await lonely.reaches("pay!")
+        heir = await cluster.worker()
+        cable.cut()
+        lonely.gate("pay!").set()
+        assert [question.kind for question in (await run.until("waiting")).questions] == ["in_doubt"]
+        cable.mend()
+        await eventually(lambda: not lonely.runtime._engine.owners)
+        await lonely.runtime.__aexit__()
+    await run.answer({"result": "paid"})
+    assert (await run.until("finished")).output == ["paid", "ship"]
+    assert (lonely.began, heir.began) == (["pay!"], ["ship"])
+
+
+async def test_a_job_that_a_dead_worker_had_fetched_is_delivered_again(cluster, postgres, postgres_url):
+    run = await cluster.queue("a")
+    postgres.execute(
+        "SET search_path = dalsegno; INSERT INTO procrastinate_workers (last_heartbeat) VALUES ('2001-01-01');"
+        "SELECT procrastinate_fetch_job_v2(NULL, id) FROM procrastinate_workers",
+        url=postgres_url,
+    )
+    await cluster.worker()
+    assert (await run.until("finished")).output == ["a"]
+
+
+async def test_a_damaged_run_stops_no_worker_and_is_not_tried_in_a_loop(cluster, postgres, postgres_url, caplog):
+    await cluster.queue("broken", priority=9)
+    postgres.execute("UPDATE dalsegno.pages SET body = 'rubbish'", url=postgres_url)
+    run = await cluster.queue("sound")
+    await cluster.worker(max_running=1)
+    await run.until("finished")
+    assert caplog.text.count("cannot be continued") == 1
+
+
+async def test_workers_and_their_runs_outlast_a_restart_of_the_server(cluster, postgres):
+    worker = await cluster.worker()
+    flying, parked = await cluster.queue("first!", "second"), await cluster.park("later")
+    await worker.reaches("first!")
+    await asyncio.to_thread(postgres.stop)
+    worker.gate("first!").set()
+    await asyncio.to_thread(postgres.start)
+    await parked.send("go")
+    await asyncio.gather(flying.until("finished"), parked.until("finished"))
+    assert sorted(worker.began) == ["first!", "later", "second"]
+
+
+async def test_a_crashed_workers_run_is_taken_over(cluster):
+    doomed = await cluster.worker()
+    run = await cluster.queue("a", "b!")
+    await doomed.reaches("b!")
+    heir = await cluster.worker()
+    await crash(doomed.runtime)
+    await run.until("waiting")
+    heir.gate("b!").set()
+    await run.answer("retry")
+    await run.until("finished")
+    assert heir.began == ["b!"]
+
+
+async def test_a_closed_worker_leaves_no_task_thread_or_connection(postgres, postgres_url):
+    before = asyncio.all_tasks(), set(threading.enumerate())
+    async with ds.Runtime(postgres_url, worker=True, programs=[errand], max_running=1, deps=Bench()) as runtime:
+        runs = [runtime.start(errand, ["a"]) for _ in range(5)]
+        await asyncio.gather(*(run.send("go") for run in runs))
+        await asyncio.gather(*(run.until("finished") for run in runs))
+    assert (asyncio.all_tasks(), set(threading.enumerate())) == before
+    others = "SELECT pid FROM pg_stat_activity WHERE application_name = 'dalsegno' AND datname = current_database()"
+    await eventually(lambda: not postgres.execute(others, url=postgres_url))
