@@ -1,0 +1,1 @@
+"""Measurements of dalsegno beside its peers. docs/performance.md has the method and the figures."""

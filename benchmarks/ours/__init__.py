@@ -1,0 +1,1 @@
+"""The workloads on dalsegno, through its public API."""
