@@ -64,8 +64,12 @@ def typed(text: str, schema: Data, what: str) -> Any:
     """Text where the schema declares text, and JSON where it declares anything else."""
     branches = [branch for branch in _branches(schema, schema) if branch.get("type") != "null"]
     kinds = {branch.get("type") for branch in branches}
-    if None in kinds or ("string" in kinds and len(kinds) > 1):
+    if None in kinds:
         return untyped(text)
+    if "string" in kinds and len(kinds) > 1:
+        with suppress(ValueError):
+            return as_json(text, what)
+        return text
     if kinds == {"string"}:
         if not all({"enum", "const", "format"} & branch.keys() for branch in branches):
             return text

@@ -47,9 +47,9 @@ async def _work(place: Place, runtime: Runtime) -> None:
 
 
 def serve(options: Options) -> None:
+    _, settings = _prepare(options)
     from dalsegno import server
 
-    _, settings = _prepare(options)
     programs, store = settings.pop("programs"), settings.pop("store")
     server.serve(programs, store=store, host=options.host, port=options.port, runtime_options=settings)
 
