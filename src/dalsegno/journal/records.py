@@ -76,8 +76,26 @@ def unpack(body: bytes) -> list[Record]:
     try:
         records: list[Record] = from_json(body)
     except ValueError as error:
-        raise StoreError(f"A run's journal is damaged ({error}). Restore it from a backup, or delete it.") from None
+        raise damaged(error) from None
+    if type(records) is not list:
+        raise damaged("a page is not a list")
     return records
+
+
+def whole(pages: Iterable[Page], seq: int) -> list[Record]:
+    """A run's first `seq` records. One that is missing could be a finished step, which would then be repeated."""
+    records: list[Record] = []
+    for page in pages:
+        records += unpack(page.body)
+        if len(records) != page.seq:
+            raise damaged(f"records before number {page.seq} are missing")
+    if len(records) < seq:
+        raise damaged(f"records after number {len(records)} are missing")
+    return records[:seq]
+
+
+def damaged(why: object) -> StoreError:
+    return StoreError(f"A run's journal is damaged ({why}). Restore it from a backup, or delete it.")
 
 
 def numbered(pages: Iterable[Page]) -> Iterator[tuple[int, Record]]:

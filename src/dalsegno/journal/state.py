@@ -12,7 +12,7 @@ from dalsegno.errors import RunCancelled, RunFailed, RunNotFinished
 from dalsegno.journal.ledger import WAITS, Entry, Ledger
 from dalsegno.journal.messages import Message, Usage
 from dalsegno.journal.questions import Question
-from dalsegno.journal.records import Data, Header, Page, Record, moment, numbered, unpack
+from dalsegno.journal.records import Data, Header, Page, Record, moment, numbered, unpack, whole
 from dalsegno.journal.snapshot import Snapshot
 from dalsegno.journal.status import DRIVEN, ENDED, Status
 from dalsegno.journal.values import copy
@@ -135,7 +135,7 @@ class RunState(RunSummary, Generic[Output]):
         }
 
     def _records(self) -> list[Record]:
-        return [record for seq, record in numbered(self._pages) if seq <= self._header.seq]
+        return whole(self._pages, self._header.seq)
 
     @cached_property
     def _ledger(self) -> Ledger:

@@ -109,6 +109,9 @@ def _send(owner: "Owner", command: Data) -> None:
         _check_in_time(owner)
     elif not owner.execution:
         _fire_timers(owner)
+    elif owner.execution.waits.receiving and not owner.target:  # its deadline may be due and have yet to fire
+        owner.execution.advance()
+        _check_in_time(owner)
     owner.record("message_sent", None, {name: command[name] for name in ("message", "id") if name in command})
 
 

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from dalsegno.errors import StoreError
 from dalsegno.journal.ledger import Ledger
-from dalsegno.journal.records import Data, Record, pack, unpack
+from dalsegno.journal.records import Data, Record, pack, whole
 from dalsegno.kernel.host import Host
 from dalsegno.stores.protocol import Claim, Command, Commit, OwnershipLost, StoreBusy
 
@@ -20,7 +20,7 @@ _TRIES = 5  # for a store error that doesn't say it will pass
 class Writer:
     def __init__(self, host: Host, claim: Claim) -> None:
         self._host, self.epoch = host, claim.epoch
-        self.ledger = Ledger(record for page in claim.run.pages for record in unpack(page.body))
+        self.ledger = Ledger(whole(claim.run.pages, claim.run.header.seq))
         self.header = claim.run.header  # as last committed
         self.lines: list[bytes] = []
         self.undraft: list[str] = []

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from dalsegno.errors import InvalidState
 from dalsegno.journal.conversation import load_messages
 from dalsegno.journal.messages import Message
-from dalsegno.journal.records import Data, Event, Header, unpack
+from dalsegno.journal.records import Data, Event, Header, whole
 from dalsegno.journal.state import RunState, state_of
 from dalsegno.journal.status import ENDED, Status
 from dalsegno.journal.values import copy, plain
@@ -140,7 +140,8 @@ class Run(Generic[Output]):
         engine = self._engine
 
         async def fork() -> Run[Output]:
-            records = [record for page in (await self._read()).pages for record in unpack(page.body)]
+            header, pages, _ = await self._read()
+            records = whole(pages, header.seq)
             run: Run[Output] = Run(engine, copies.new_id())
             await engine.store.create(*copies.as_run(run.id, copies.forked(self.id, records, before), engine.now()))
             return run

@@ -101,12 +101,19 @@ class Scheduler:
 
     def left(self, header: Header) -> None:
         """This runtime has a run's program, and has created the run or let go of it."""
+        self._wakes.pop(header.id, None)
         if header.status is Status.QUEUED and not self._dispatched:
             self._enqueue(header.priority, header.id)
         elif header.wake_at is not None and not self.worker:
-            heapq.heappush(self._timers, (header.wake_at, header.priority, header.id))
-            self.ring()
+            self._wake(header.wake_at, header.priority, header.id)
         self.vacate(header.id)
+
+    def _wake(self, time: float, priority: int, run_id: str) -> None:
+        self._wakes[run_id] = time
+        heapq.heappush(self._timers, (time, priority, run_id))
+        if len(self._timers) > 2 * len(self._wakes) + 16:  # most runs end long before their deadlines
+            self._timers = sorted({timer for timer in self._timers if self._wakes.get(timer[2]) == timer[0]})
+        self.ring()
 
     def ring(self) -> None:
         """Queue the parked runs whose time has come."""
@@ -114,7 +121,10 @@ class Scheduler:
             self._alarm.cancel()
         now = self._engine.now()
         while self._timers and self._timers[0][0] <= now:
-            self._enqueue(*heapq.heappop(self._timers)[1:])
+            time, priority, run_id = heapq.heappop(self._timers)
+            if self._wakes.get(run_id) == time:
+                del self._wakes[run_id]
+                self._enqueue(priority, run_id)
         # At least once a minute, as the loop's clock stands still in a sleeping machine.
         if self._timers and not self.stopped:
             self._alarm = self._engine.loop.call_later(min(self._timers[0][0] - now, 60), self.ring)
@@ -178,8 +188,7 @@ class Scheduler:
             if not isinstance(error, StoreBusy):  # which is no fault of this run's
                 self.shun(run_id)
             if not self.worker:  # nothing else would bring it back
-                heapq.heappush(self._timers, (self._engine.now() + _SHUN, priority, run_id))
-                self.ring()
+                self._wake(self._engine.now() + _SHUN, priority, run_id)
         finally:
             if taken := self._offers.pop(run_id, None):
                 taken.set_result(None)
