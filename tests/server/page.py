@@ -38,7 +38,9 @@ class Page:
         return self.driver.execute_script(code, *arguments)
 
     def texts(self, selector):
-        return self.script("return [...document.querySelectorAll(arguments[0])].map((each) => each.innerText)", selector)
+        return self.script(
+            "return [...document.querySelectorAll(arguments[0])].map((each) => each.innerText)", selector
+        )
 
     def text(self, selector="body"):
         return "\n".join(self.texts(selector))

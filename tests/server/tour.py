@@ -73,7 +73,9 @@ report = ds.Chain(
         ds.ToolStep("revenue", taking(0.6), title="Sum revenue", dependencies=["ledger"]),
         ds.ToolStep("costs", taking(0.3), title="Sum costs", dependencies=["ledger"]),
         ds.ToolStep("forecast", taking(0), title="Run the forecast", dependencies=["ledger"]),
-        ds.LLMStep("margin", prompt="{{ revenue }} less {{ costs }}?", title="Explain", dependencies=["revenue", "costs"]),
+        ds.LLMStep(
+            "margin", prompt="{{ revenue }} less {{ costs }}?", title="Explain", dependencies=["revenue", "costs"]
+        ),
         ds.HumanStep("review", prompt="Publish “{{ margin }}”?", answer=bool, title="Review", dependencies=["margin"]),
         ds.ToolStep("publish", taking(0.1), title="Publish", dependencies=["review", "forecast"]),
     ],

@@ -19,7 +19,10 @@ _FIREFOX = ("firefox", "geckodriver", "gtk3", "alsa-lib", "dbus", "xorg-libxtst"
 def node(*command, **options):
     """Run node, npm or tsc."""
     prefix = conda.install("node", "nodejs>=22", "typescript>=5.9,<6")
-    environment = os.environ | {"PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}", "CONDA_PREFIX": str(prefix)}
+    environment = os.environ | {
+        "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        "CONDA_PREFIX": str(prefix),
+    }
     return subprocess.run([prefix / "bin" / command[0], *command[1:]], env=environment, check=False, **options)
 
 

@@ -15,12 +15,11 @@ from dalsegno.journal.status import Status
 from dalsegno.runtime.run import Run
 from dalsegno.runtime.runtime import Runtime
 from dalsegno.server import bodies
-from dalsegno.server.feeds import EventStream
+from dalsegno.server.feeds import MAX_SEQ, EventStream
 
 router = APIRouter()
 
 _RUN = "/runs/{id:path}"  # an id may hold slashes, so the routes that add to this one come before it
-_MAX_SEQ = 2**62
 
 
 @dataclass(frozen=True)
@@ -156,8 +155,8 @@ for _arguments in bodies.COMMANDS:
 async def events(
     request: Request,
     run: TheRun,
-    after: Annotated[int, Query(ge=0, le=_MAX_SEQ)] = 0,
-    last_event_id: Annotated[int | None, Header(ge=0, le=_MAX_SEQ)] = None,
+    after: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
+    last_event_id: Annotated[int | None, Header(ge=0, le=MAX_SEQ)] = None,
 ) -> Response:
     """Server-sent events, stored and then live, until the run has ended, is paused or waits for a person."""
     frames = request.app.state.feeds.follow(run, after if last_event_id is None else last_event_id)

@@ -17,6 +17,7 @@ from pydantic_core import to_json
 from dalsegno.errors import DalsegnoError
 from dalsegno.runtime.run import Run
 
+MAX_SEQ = 2**31 - 1
 HEARTBEAT = b": still here\n\n"
 HEARTBEAT_SECONDS = 15  # proxies close a connection that stays silent for long
 _REST_PER_READER = 0.001  # seconds; waking one takes about a tenth of that

@@ -8,11 +8,13 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from dalsegno.errors import DalsegnoError, LimitExceeded, RunNotFound, StoreError
 from dalsegno.journal.values import clean
 
 _STATUSES: dict[type[Exception], int] = {
+    ClientDisconnect: 400,  # nobody reads it, but it keeps a traceback out of the log
     RunNotFound: 404,
     DalsegnoError: 409,
     TimeoutError: 409,  # not 408, on which browsers send the request again

@@ -12,6 +12,12 @@ import { button, form, submitButton, toast } from "./widgets.js";
 
 const HEADINGS = { approval: "Approval needed", input: "Question", in_doubt: "Step in doubt" };
 
+/** The prompt, less what the card shows better: the arguments, and how to answer in JSON. @param {Question} question */
+export function wording({ kind, prompt, tool }) {
+  if (kind === "approval" && prompt.startsWith(`Approve ${tool}(`)) return `Approve ${tool}?`;
+  return kind === "in_doubt" ? prompt.replace(/ Answer "retry".*$/, "") : prompt;
+}
+
 /** @param {string} run its id @param {Question} question @param {Child} [origin] says which run asks */
 export function questionCard(run, question, origin) {
   const body = h("div");
@@ -79,7 +85,7 @@ export function questionCard(run, question, origin) {
     "section",
     { class: "question card", "data-status": doubtful ? "orphaned" : "waiting", "aria-label": HEADINGS[question.kind] },
     h("header", {}, icon(doubtful ? "alert" : "person"), h("h2", {}, HEADINGS[question.kind]), origin),
-    h("div", "prompt", show(question.prompt)),
+    h("div", "prompt", show(wording(question))),
     body,
   );
 }

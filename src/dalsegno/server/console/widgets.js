@@ -52,6 +52,10 @@ export function form(fields, buttons, submit) {
   element.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) element.requestSubmit();
   });
+  // The second half of a double click would land on the next question, which has just moved into this one's place.
+  element.addEventListener("click", (event) => {
+    if (event.detail > 1 && /** @type {Element} */ (event.target).closest("button")) event.preventDefault();
+  });
   element.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (element.ariaBusy) return;

@@ -7,6 +7,7 @@ import { icon } from "../icons.js";
 import { isObject, stringify } from "../json.js";
 import { show } from "../value.js";
 import { empty, form, notice, pill } from "../widgets.js";
+import { grow, growing } from "./growing.js";
 import { entry, tail, tell } from "./story.js";
 
 /** @import { RunModel, Step, Turn } from "./model.js" */
@@ -15,7 +16,7 @@ import { entry, tail, tell } from "./story.js";
 export function conversationView(model, select) {
   const { elements, update } = tail(
     (/** @type {Turn} */ { key, step }) => [key, step && `${step.version} ${model.statusOf(step)}`],
-    ({ step, event }) => (step ? (step.call.kind === "model" ? reply(step) : call(step)) : aside(event)),
+    ({ step, event }) => (event ? aside(event) : (step.call.kind === "model" ? reply : call)(step)),
   );
   const blank = h("div");
   const setBlank = region(blank);
@@ -23,9 +24,8 @@ export function conversationView(model, select) {
   let pinned = true;
   element.addEventListener("scroll", () => (pinned = element.scrollHeight - element.scrollTop - element.clientHeight < 40));
 
-  /** @param {RunEvent | undefined} event */
-  function aside(event) {
-    const said = /** @type {RunEvent} */ (event);
+  /** @param {RunEvent} said */
+  function aside(said) {
     if (said.type.startsWith("message")) return h("li", "said", show(said.data.message));
     const told = tell(model, said);
     return entry(said.type === "run_edited" ? { ...told, detail: undefined } : told, Date.parse(said.time));
@@ -39,6 +39,7 @@ export function conversationView(model, select) {
     const said = step.text || step.outcome?.output;
     if (status === "finished" && !said && !reasoning) return h("li", { hidden: true }); // it only called tools
     const speaker = step.call.name === "model" ? (step.parent?.title ?? model.created.program) : step.title;
+    const thinking = step.outcome ? h("div", "text muted", reasoning) : growing("muted", () => step.reasoning);
     const live = status === "running";
     return h(
       "li",
@@ -50,8 +51,8 @@ export function conversationView(model, select) {
         h("span", "muted", step.call.model),
         !live && status !== "finished" && pill(status),
       ),
-      reasoning && h("details", { open: live && !said }, h("summary", {}, "Reasoning"), h("div", "text muted", reasoning)),
-      typeof said === "string" || said == null ? h("div", "text words", said) : show(said),
+      reasoning && h("details", { open: live && !said }, h("summary", {}, "Reasoning"), thinking),
+      step.text || !said ? growing("words", () => step.text) : show(said),
       step.error && notice("failed", step.error),
     );
   }
@@ -82,6 +83,7 @@ export function conversationView(model, select) {
     element,
     update() {
       update(model.turns);
+      grow(element);
       const quiet = () => empty("message", "Nothing has been said", "Models' replies and messages to the run appear here.");
       setBlank(model.turns.length > 0, () => !model.turns.length && quiet());
       if (pinned) element.scrollTop = element.scrollHeight;

@@ -7,6 +7,8 @@ import { layOut, NODE, top } from "./layout.js";
 
 /** @import { RunModel, Step } from "./model.js" */
 
+const SMALLEST = 0.7; // a wider graph scrolls
+
 /** @param {RunModel} model @param {(step: Step) => void} select @param {() => Step | null} selected */
 export function graphView(model, select, selected) {
   const [picker, canvas] = [h("div", "picker"), h("div", "canvas")];
@@ -18,6 +20,7 @@ export function graphView(model, select, selected) {
   let drawn;
   /** @type {{step: Step, node: HTMLElement, edges: SVGElement[], shown?: string}[]} */
   let nodes = [];
+  let fitted = 0; // the width that the drawing was last fitted to
 
   /** @param {Data[]} plan */
   function draw(plan) {
@@ -33,6 +36,12 @@ export function graphView(model, select, selected) {
     const lines = svg("svg", { width, height, "aria-hidden": "true" });
     for (const { edges } of nodes) lines.append(...edges);
     fill(canvas, lines, nodes.map(({ node }) => node));
+    fitted = 0;
+  }
+
+  function fit() {
+    if (fitted === (fitted = element.clientWidth)) return;
+    canvas.style.zoom = `${Math.min(Math.max((fitted - 32) / parseFloat(canvas.style.width), SMALLEST), 1)}`;
     element.scrollLeft = (element.scrollWidth - element.clientWidth) / 2;
   }
 
@@ -56,6 +65,7 @@ export function graphView(model, select, selected) {
     });
     const plan = model.plans.get(chosen ?? "");
     if (plan && plan !== drawn) draw((drawn = plan));
+    fit();
     const current = selected();
     for (const each of nodes) {
       const { step, node, edges } = each;

@@ -5,6 +5,7 @@ import { ago, capital, count, duration } from "../format.js";
 import { icon } from "../icons.js";
 import { show } from "../value.js";
 import { button, notice, pill, runLink } from "../widgets.js";
+import { growing } from "./growing.js";
 import { entry, tellAnswer } from "./story.js";
 
 /** @import { Answer, RunModel, Step } from "./model.js" */
@@ -38,10 +39,11 @@ export function tokenCount({ input_tokens, output_tokens }) {
 /** @param {string} text */
 const traceback = (text) => text && h("details", {}, h("summary", {}, "Traceback"), h("div", "well text mono", text));
 
-/** @param {RunModel} model */
-export function overview({ created, details, status, answers, edits, began }) {
+/** @param {RunModel} model @param {Program} [program] */
+export function overview({ created, details, status, answers, edits, began }, program) {
   const { session, forked_from: original, metadata } = created;
   const facts = pairs({
+    Program: program && capital(program.kind),
     Started: ago(began),
     Session: session && h("a", { href: `#/runs?${new URLSearchParams({ session })}` }, session),
     "Forked from": original && h("a", { class: "mono", href: runLink(original) }, original),
@@ -51,6 +53,7 @@ export function overview({ created, details, status, answers, edits, began }) {
   });
   return [
     h("header", {}, h("h2", {}, "Run")),
+    program?.description && h("p", "muted", program.description),
     facts,
     traceback(details.traceback),
     status === "suspended" && valuePart(`Held in front of ${details.step}`, details.input ?? undefined),
@@ -58,6 +61,7 @@ export function overview({ created, details, status, answers, edits, began }) {
     status === "finished" && valuePart("Output", details.output),
     answered(answers),
     Object.keys(metadata).length > 0 && valuePart("Metadata", metadata),
+    h("p", "hint", "Choose a step to see its input and output, or to fork from it."),
   ];
 }
 
@@ -92,7 +96,7 @@ export function stepDetails(model, step, close, fork) {
     valuePart(step.edited ? "Input, as changed" : "Input", step.input ?? undefined),
     outcome && !outcome.error
       ? (outcome.output !== "" || !calls.length) && valuePart("Output", outcome.output)
-      : valuePart("Text so far", step.text || undefined),
+      : step.text && part("Text so far", growing("well", () => step.text)),
     calls.length > 0 && valuePart("Tool calls", calls.map((/** @type {Data} */ each) => `${each.name}(${each.arguments})`).join("\n")),
     writes.length > 0 && valuePart("Written to memory", Object.fromEntries(writes)),
     step.emitted.length > 0 && valuePart("Events", step.emitted.slice(-LATEST).map(({ kind, payload }) => ({ [kind]: payload }))),

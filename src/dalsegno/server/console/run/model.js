@@ -3,7 +3,7 @@
 /**
  * @typedef {{status: string, from: number, to: number | null}} Span
  * @typedef {{question: Question, value: unknown, by: string | null, time: number}} Answer
- * @typedef {{key: unknown, step?: Step, event?: RunEvent}} Turn one entry of the conversation
+ * @typedef {{key: unknown, step: Step, event?: undefined} | {key: unknown, step?: undefined, event: RunEvent}} Turn
  */
 
 export const ENDED = ["finished", "failed", "cancelled"];
@@ -16,7 +16,7 @@ export class Step {
   /** @type {Data} The record that introduced it: name, kind, input, title and so on. */
   call = {};
   status = "pending";
-  version = 0;
+  version = 0; // of all but the text that streams in
   attempts = 0;
   started = false;
   /** @type {Data | null} */
@@ -135,8 +135,8 @@ export class RunModel {
     return ENDED.includes(this.status) ? this.updated : Math.max(Date.now(), this.updated);
   }
 
-  /** How long a step has worked, in milliseconds. @param {Step} step */
-  worked(step) {
+  /** How long a step, or the run, has worked, in milliseconds. @param {{spans: Span[]}} step */
+  worked(step = this) {
     const now = this.status === "running" ? this.now : this.updated;
     return step.spans.reduce((sum, span) => sum + (span.status === "running" ? (span.to ?? now) - span.from : 0), 0);
   }
@@ -178,7 +178,8 @@ export class RunModel {
 
   /** @param {Step} step @param {RunEvent} event @param {number} time */
   #applyToStep(step, { type, data }, time) {
-    step.version++;
+    const streaming = (type === "text" && step.text) || (type === "reasoning" && step.reasoning);
+    if (!streaming) step.version++;
     switch (type) {
       case "step_proposed":
         return this.#introduce(step, data);

@@ -8,6 +8,7 @@ import { actionsFor } from "./actions.js";
 import { composer, conversationView } from "./conversation.js";
 import { follow } from "./follow.js";
 import { graphView } from "./graph.js";
+import { grow } from "./growing.js";
 import { overview, stepDetails, tokenCount } from "./inspector.js";
 import { memoryView } from "./memory.js";
 import { RunModel } from "./model.js";
@@ -85,12 +86,11 @@ export function runPage(id, programs, signal) {
     const { status, stopping, details, created } = model;
     setTitle(id, () => [h("h1", {}, created.program), state, h("span", "mono muted id", id)]);
     setState(`${status} ${stopping}`, () => pill(status, status === "running" ? STOPPING[stopping ?? ""] : undefined));
-    const worked = model.spans.reduce((sum, span) => sum + (span.status === "running" ? (span.to ?? model.now) - span.from : 0), 0);
     const done = model.steps.reduce((sum, step) => sum + +(step.status === "finished"), 0);
     const tokens = tokenCount(model.tokens);
     const line = [
       done < model.steps.length ? `${count(done)} of ${plural(model.steps.length, "step")} done` : plural(done, "step"),
-      `${duration(worked)} of work`,
+      `${duration(model.worked())} of work`,
       tokens && `Tokens: ${tokens}`,
     ];
     setFigures(line.join(), () => line.map((figure) => figure && h("span", {}, figure)));
@@ -100,8 +100,8 @@ export function runPage(id, programs, signal) {
     setAlerts(`${status} ${details.error} ${details.at} ${details.wake_at} ${details.waits_for}`, () => explanation(model));
     setQuestions([...model.questions.values()]);
 
-    const kind = programs.find(({ name }) => name === created.program)?.kind;
-    const talks = kind === "agent" || (!kind && model.turns[0]?.event?.step === null);
+    const program = programs.find(({ name }) => name === created.program);
+    const talks = program ? program.kind === "agent" : model.turns[0]?.event?.type === "message_added";
     const current = chosenTab ?? (model.plans.has("") ? "Graph" : talks ? "Conversation" : "Timeline");
     Object.entries(views).forEach(([name, view], index) => {
       const shown = name === current;
@@ -114,9 +114,10 @@ export function runPage(id, programs, signal) {
 
     const step = selected;
     inspector.classList.toggle("of-step", Boolean(step));
-    if (!step) return setInspector([status, model.spans.length, model.answers.length, model.edits.breakpoints].join(), () => overview(model));
+    if (!step) return setInspector([status, model.spans.length, model.answers.length, model.edits.breakpoints].join(), () => overview(model, program));
     const version = `${step.version} ${model.statusOf(step)} ${step.path}`;
     setInspector(version, () => stepDetails(model, step, () => select(null), actions.forkBefore));
+    grow(inspector);
   }
 
   /** @param {import("../api.js").Refusal} [refusal] */

@@ -3,6 +3,7 @@
 import { h, keyed, region } from "../dom.js";
 import { capital, clip, clock, count } from "../format.js";
 import { isObject, stringify } from "../json.js";
+import { wording } from "../question.js";
 import { show } from "../value.js";
 import { button } from "../widgets.js";
 
@@ -42,7 +43,7 @@ export function tell(model, { type, step, data }) {
     case "question_answered":
       return tellAnswer(/** @type {Answer} */ (model.answers.find(({ question }) => question.id === data.id)));
     case "question_asked":
-      return say(`Asked: ${clip(data.prompt, 200)}`, data.arguments ?? undefined, "waiting");
+      return say(`Asked: ${clip(wording(/** @type {Question} */ (data)), 200)}`, data.arguments ?? undefined, "waiting");
     case "run_created":
       return say("Created");
     case "run_status":

@@ -1,0 +1,22 @@
+from contextlib import ExitStack
+
+import httpx
+import pytest
+
+import dalsegno as ds
+from tests.server.hosting import mounted
+
+
+@pytest.fixture
+def host(tmp_path):
+    """Serves some programs, and gives a client of the API with the `runtime` and the console's `address`."""
+    with ExitStack() as stack:
+
+        def host(*programs, **options):
+            runtime = stack.enter_context(ds.Runtime(tmp_path / "runs.db", programs=programs, close_timeout=0))
+            address = stack.enter_context(mounted(runtime, **options))
+            client = stack.enter_context(httpx.Client(base_url=f"{address}api/v1", timeout=60, trust_env=False))
+            client.runtime, client.address = runtime, address
+            return client
+
+        yield host

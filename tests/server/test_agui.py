@@ -1,0 +1,183 @@
+import base64
+import json
+import shutil
+import uuid
+from pathlib import Path
+
+from ag_ui import core as ag
+from jsonschema import validate
+from pydantic import TypeAdapter
+
+import dalsegno as ds
+from dalsegno.testing import Gate, ScriptedModel
+from tests.server.hosting import server_sent
+from tests.server.programs import call, cashier, doubling, echo, gated, publishing
+from tests.support.browser import node
+
+EVENT = TypeAdapter(ag.Event)
+
+
+def request(text="Go.", **fields):
+    messages = [{"id": f"said {text}"[:40], "role": "user", "content": text}]
+    return {"threadId": "thread", "runId": uuid.uuid4().hex, "messages": messages, **fields}
+
+
+def checked(response):
+    for _, data in server_sent(response):
+        event = EVENT.validate_python(data)
+        assert not event.model_extra
+        yield event
+
+
+def run(api, program, *text, **fields):
+    with api.stream("POST", f"/agui/{program}", json=request(*text, **fields)) as response:
+        events = list(checked(response))
+    assert events[0].type == "RUN_STARTED"
+    return events
+
+
+def resolved(interrupt, payload=None, status="resolved"):
+    return {"interruptId": interrupt.id, "status": status, "payload": payload}
+
+
+def only(events, kind):
+    return [event for event in events if event.type == kind]
+
+
+def test_the_official_client_streams_approves_a_changed_call_and_denies_another(host, tmp_path):
+    replies = [
+        ["Half a thou", ds.ModelError("Overloaded.", passing=True, retry_after=0.2)],
+        ["Paying ", "now.", call("pay", account=1, amount=900)],
+        call("pay", account=2, amount=5),
+        ["One was ", "paid."],
+    ]
+    api = host(cashier(paid := [], *replies))
+    install = [
+        "install",
+        "--prefix",
+        tmp_path,
+        "--no-package-lock",
+        "--no-audit",
+        "--ignore-scripts",
+        "--prefer-offline",
+    ]
+    assert node("npm", *install, "@ag-ui/client@1").returncode == 0
+    script = shutil.copy(Path(__file__).with_name("agui_client.mjs"), tmp_path)
+    payloads = [
+        {"approved": True, "editedArgs": {"account": 1, "amount": 90}},
+        {"approved": False, "reason": "Unknown."},
+    ]
+    client = node("node", script, f"{api.address}api/v1/agui/cashier", json.dumps(payloads), capture_output=True)
+    assert (client.returncode, client.stderr) == (0, b"")
+
+    outcome = json.loads(client.stdout)
+    assert (outcome["result"], outcome["pending"], paid) == ("One was paid.", [], [(1, 90)])
+    assert [(message["role"], message.get("content") or "") for message in outcome["messages"]] == [
+        ("user", "Pay the invoice."),
+        ("assistant", "Paying now."),
+        ("tool", "Paid 90."),
+        ("assistant", ""),
+        ("tool", "A person denied this call, so it did not run. Unknown."),
+        ("assistant", "One was paid."),
+    ]
+    for interrupt, payload, index in zip(outcome["interrupts"], payloads, (1, 3), strict=True):
+        asked, result = outcome["messages"][index : index + 2]
+        assert interrupt["toolCallId"] == asked["toolCalls"][0]["id"] == result["toolCallId"]
+        validate(payload, interrupt["responseSchema"])
+
+
+def test_a_thread_is_a_session_and_a_repeated_request_repeats_no_work(host):
+    model = ScriptedModel(["Hello.", "Again."])
+    api = host(ds.Agent("talker", model=model))
+    first = run(api, "talker", "Hi", runId="1")
+    assert run(api, "talker", "Hi", runId="1")[-1] == first[-1]
+    second = run(api, "talker", "More", runId="2")
+    assert [event.delta for event in only(second, "TEXT_MESSAGE_CONTENT")] == ["Again."]
+    assert [message.text for message in model.requests[-1].messages] == ["Hi", "Hello.", "More"]
+    assert second[-1].usage[0].input_tokens == 3
+
+
+def test_parallel_approvals_stay_open_until_each_is_answered(host):
+    api = host(
+        cashier(paid := [], [call("pay", account=n, amount=1) for n in (1, 2)], "Done."), authenticate=lambda: "me"
+    )
+    one, two = run(api, "cashier")[-1].outcome.interrupts
+    assert (one.reason, one.metadata["arguments"]["account"]) == ("tool_call", 1)
+    for payload in (None, "yes", {"approved": "yes"}, {"approved": True, "arguments": {}}):
+        assert api.post("/agui/cashier", json=request(resume=[resolved(one, payload)])).status_code == 422
+    assert paid == []
+
+    events = run(api, "cashier", resume=[resolved(two, {"approved": True})])
+    assert [event.tool_call_id for event in only(events, "TOOL_CALL_RESULT")] == [two.tool_call_id]
+    (still,) = events[-1].outcome.interrupts
+    assert still.tool_call_id == one.tool_call_id
+    unknown = {"interruptId": "made up", "status": "resolved"}
+    for _ in range(2):
+        events = run(api, "cashier", resume=[unknown, resolved(still, status="cancelled")])
+        assert (events[-1].result, only(events, "CUSTOM")[0].name) == ("Done.", "dalsegno:warning")
+    assert paid == [(2, 1)]
+    journal = api.runtime.get(events[0].metadata["dalsegno_run"]).events()
+    assert [event.data["by"] for event in journal if event.type == "question_answered"] == ["me", "me"]
+
+
+def test_an_interrupt_belongs_to_its_thread_and_a_client_that_lost_it_gets_it_again(host):
+    api = host(publishing)
+    (interrupt,) = run(api, "publishing", forwardedProps={"input": None})[-1].outcome.interrupts
+    assert (interrupt.reason, interrupt.response_schema) == ("input_required", {"type": "boolean"})
+    elsewhere = request(threadId="other", resume=[resolved(interrupt, True)])
+    assert api.post("/agui/publishing", json=elsewhere).status_code == 404
+    assert run(api, "publishing")[-1].outcome.interrupts == [interrupt]
+    assert run(api, "publishing", resume=[resolved(interrupt, status="cancelled")])[-1].outcome.type == "cancelled"
+
+
+def test_a_flow_gets_its_message_from_a_resume_or_from_the_next_user_message(host):
+    api = host(echo)
+    (interrupt,) = run(api, "echo", forwardedProps={"input": None})[-1].outcome.interrupts
+    assert run(api, "echo", resume=[resolved(interrupt, {"n": 1})])[-1].result == {"n": 1}
+    run(api, "echo", forwardedProps={"input": None})
+    assert run(api, "echo", "Second")[-1].result == "Second"
+
+
+def test_a_pause_from_elsewhere_is_an_interrupt_and_state_is_memory(host):
+    api = host(gated(gate := Gate()))
+    with api.stream("POST", "/agui/held", json=request(forwardedProps={"input": None}, state={"a": 1})) as response:
+        events = checked(response)
+        ours = api.runtime.get(next(events).metadata["dalsegno_run"])
+        gate.reached.wait()
+        ours.pause(interrupt=True).wait()
+        *_, snapshot, last = events
+    (interrupt,) = last.outcome.interrupts
+    assert (interrupt.reason, snapshot.snapshot) == ("dalsegno:paused", {"a": 1})
+    gate.open()
+    assert run(api, "held", resume=[resolved(interrupt)])[-1].result == {"a": 1}
+
+
+def test_a_program_used_as_a_tool_shows_as_one_call_and_its_approval_still_asks(host):
+    inner = cashier(paid := [], ["Inner words.", call("pay", account=1, amount=1)], "Inner end.")
+    outer = ds.Agent("outer", model=ScriptedModel([call("cashier", input="Pay."), "Outer end."]), tools=[inner])
+    api = host(outer)
+    first = run(api, "outer")
+    (interrupt,) = first[-1].outcome.interrupts
+    assert (interrupt.reason, interrupt.tool_call_id) == ("confirmation", None)
+    events = first + run(api, "outer", resume=[resolved(interrupt, {"approved": True})])
+    assert [event.delta for event in only(events, "TEXT_MESSAGE_CONTENT")] == ["Outer end."]
+    assert ([event.content for event in only(events, "TOOL_CALL_RESULT")], paid) == (["Inner end."], [(1, 1)])
+
+
+def test_images_reach_the_model_and_a_failure_is_a_run_error(host):
+    model = ScriptedModel([ds.ModelError("No such model.")])
+    api = host(ds.Agent("viewer", model=model))
+    source = {"type": "data", "value": base64.b64encode(b"\xff\xfe").decode(), "mimeType": "image/png"}
+    last = run(api, "viewer", [{"type": "text", "text": "See"}, {"type": "image", "source": source}])[-1]
+    assert (last.type, "No such model." in last.message) == ("RUN_ERROR", True)
+    assert model.requests[0].messages[0].parts == (ds.Text("See"), ds.Image(b"\xff\xfe", "image/png"))
+
+
+def test_input_that_cannot_run_is_refused_before_the_stream(host):
+    api = host(doubling)
+    linked = [{"type": "image", "source": {"type": "url", "value": "https://pictures.example/a.png"}}]
+    assert api.post("/agui/none", json=request()).status_code == 404
+    for body in ({}, request(messages=[]), request("many"), request(linked)):
+        assert api.post("/agui/doubling", json=body).status_code == 422
+    assert api.get("/runs").json() == []
+    assert run(api, "doubling", "3")[-1].result == 12
