@@ -1,0 +1,97 @@
+"""Run the long campaigns: all of them, or those named. Each prints its counts as a line of JSON."""
+
+import argparse
+import asyncio
+import json
+import sys
+import tempfile
+import time
+import traceback
+from collections import Counter
+from pathlib import Path
+
+from campaigns.mutations import mutations
+from dalsegno.stores.memory import MemoryStore
+from tests.promises.rig import kills as killing
+from tests.promises.rig.clock import simulate
+from tests.promises.rig.cuts import every_cut
+from tests.promises.rig.history import actions_for, random_history
+from tests.promises.rig.leaks import growth, is_flat
+from tests.promises.rig.programs import PROGRAMS
+from tests.support.postgres import Postgres
+
+
+def cuts():
+    """Every fault before and after every write, on every store."""
+    tally = Counter()
+    with tempfile.TemporaryDirectory() as folder, Postgres() as postgres:
+        for program in PROGRAMS.values():
+            tally["memory"] += simulate(every_cut(MemoryStore(), program))
+            tally["sqlite"] += asyncio.run(every_cut(Path(folder, f"{program.name}.db"), program))
+            with postgres.database() as url:
+                tally["postgres"] += asyncio.run(every_cut(url, program))
+    return tally
+
+
+def histories(count=100_000, seed=0):
+    """Random commands and faults from three runtimes. `--seed N --count 1` repeats one."""
+    tally = Counter()
+    for each in range(seed, seed + count):
+        try:
+            history = random_history(each)
+        except Exception:
+            print(f"History {each} failed: {traceback.format_exc()}", file=sys.stderr)
+            tally["failed"] += 1
+            continue
+        tally.update(histories=1, actions=len(actions_for(each)), runs=len(history.world.journals))
+        tally["records"] += sum(map(len, history.world.journals.values()))
+        if tally["histories"] % 1_000 == 0:
+            print(json.dumps(tally), file=sys.stderr)
+    return tally
+
+
+def kills(count=1_000, seed=0):
+    """kill -9, SIGTERM and SIGSTOP for three rival processes on SQLite."""
+    return killing.campaign(count, seed)
+
+
+def leaks(count=10_000):
+    """Runs that end in every way, in one runtime on SQLite."""
+    with tempfile.TemporaryDirectory() as folder:
+        before, after = asyncio.run(growth(Path(folder, "runs.db"), count))
+    return {
+        "runs": count,
+        "before": before._asdict(),
+        "after": after._asdict(),
+        "failed": not is_flat(before, after, count),
+    }
+
+
+CAMPAIGNS = {campaign.__name__: campaign for campaign in (cuts, histories, kills, leaks, mutations)}
+
+
+def main():
+    listing = "\n".join(f"  {name:<10} {campaign.__doc__}" for name, campaign in CAMPAIGNS.items())
+    parser = argparse.ArgumentParser(
+        "python -m campaigns", description=f"{__doc__}\n\n{listing}", formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME")
+    parser.add_argument("--count", type=int, help="for a campaign that has a size")
+    parser.add_argument("--seed", type=int, help="for a campaign that is random")
+    options = vars(parser.parse_args())
+    names = options.pop("names") or list(CAMPAIGNS)
+    if unknown := set(names) - set(CAMPAIGNS):
+        parser.error(f"there is no campaign {unknown.pop()!r}. Choose from {', '.join(CAMPAIGNS)}.")
+    failed = False
+    for name in names:
+        campaign, began = CAMPAIGNS[name], time.monotonic()
+        takes = campaign.__code__.co_varnames[: campaign.__code__.co_argcount]
+        counts = campaign(
+            **{option: value for option, value in options.items() if value is not None and option in takes}
+        )
+        print(json.dumps({"campaign": name, **counts, "seconds": round(time.monotonic() - began)}), flush=True)
+        failed = failed or counts.get("failed")
+    sys.exit(bool(failed))
+
+
+main()

@@ -1,0 +1,130 @@
+"""Programs that between them use every feature. However one is disturbed, it has one right outcome."""
+
+import asyncio
+
+import dalsegno as ds
+from dalsegno.testing import ScriptedModel
+from tests.promises.rig.plans import effect, flaky, lookup, work
+
+MOMENT = 0.002
+
+
+def valid_history(messages):
+    """Whether every tool call is followed at once by exactly one result, and nothing else has any."""
+    owed = []
+    for message in messages:
+        if [part.call_id for part in message.parts if isinstance(part, ds.ToolResult)] != owed:
+            return False
+        owed = [call.id for call in message.tool_calls]
+    return not owed
+
+
+def scripted(name, *rounds):
+    """A model that makes each round's calls in turn, and then repeats all their results."""
+
+    def reply(request):
+        world, turn = ds.context().deps.world, sum(message.role == "assistant" for message in request.messages)
+        with world.body(f"{name}: {request.messages[0].text}: {turn}", idempotent=True):
+            world.expect(valid_history(request.messages), f"Promise 6: {name} got {request.messages}.")
+        if turn < len(rounds):
+            return ["Let me ", "see.", *(ScriptedModel.call(tool, **arguments) for tool, arguments in rounds[turn])]
+        results = (part.text for each in request.messages for part in each.parts if isinstance(part, ds.ToolResult))
+        return [f"{name} says ", *(f"<{text}>" for text in results)]
+
+    return ScriptedModel(reply, name=name)
+
+
+@ds.tool
+async def write(label: str):
+    return await work(label, MOMENT, idempotent=False)
+
+
+@ds.tool(idempotent=True)
+async def read(label: str):
+    return await work(label, MOMENT, idempotent=True)
+
+
+@ds.tool(approval=True)
+async def pay(label: str):
+    world, run_id = ds.context().deps.world, ds.context().run.id
+    answers = [data["value"] for kind, _, _, data in world.journals[run_id] if kind == "question_answered"]
+    world.expect(True in answers, f"{label} ran without an approval.")
+    return await work(label, MOMENT, idempotent=False)
+
+
+@ds.flow
+async def sequence():
+    outputs = [await effect("a", MOMENT), await lookup("b", MOMENT), await flaky("c")]
+    try:
+        await effect("handled", 0, 1_000)
+    except LookupError as error:
+        outputs.append(repr(error))
+    return [*outputs, await effect("fails once", 0, 1), await ds.ask("name?", str), bool(await ds.receive())]
+
+
+@ds.flow
+async def racing():
+    outputs = await asyncio.gather(effect("a", MOMENT), effect("b"), lookup("c", MOMENT))
+    async with asyncio.timeout(86_400):
+        outputs.append(await effect("in time", MOMENT))
+    try:
+        await asyncio.wait_for(asyncio.sleep(7_200), 3_600)
+    except TimeoutError:
+        outputs.append(await effect("too late"))
+    async with asyncio.TaskGroup() as group:
+        group.create_task(effect("beside a failure", MOMENT))
+        group.create_task(effect("fails once", 0, 1))
+    await asyncio.sleep(MOMENT)
+    return [*outputs, await effect("last")]
+
+
+clerk = ds.Agent(
+    "clerk",
+    model=scripted(
+        "clerk",
+        [("write", {"label": "a"}), ("pay", {"label": "b"}), ("read", {"label": "c"}), ("unknown", {})],
+        [("write", {"label": "d"})],
+    ),
+    tools=[write, read, pay],
+)
+
+
+@ds.flow
+async def checkout(label: str):
+    return [await effect(label), await ds.ask("sure?", str)]
+
+
+cashier = ds.Agent(
+    "cashier",
+    model=scripted("cashier", [("pay", {"label": "deep"}), ("checkout", {"label": "deeper"})]),
+    tools=[pay, checkout],
+)
+manager = ds.Agent("manager", model=scripted("manager", [("cashier", {"input": "Go."})]), tools=[cashier])
+
+
+@ds.flow
+async def nested():
+    return await asyncio.gather(manager("Begin."), effect("beside", MOMENT))
+
+
+def _writing(name, label, **options):
+    return ds.ToolStep(name, write, arguments={"label": label}, **options)
+
+
+diamond = ds.Chain(
+    "diamond",
+    model=scripted("writer"),
+    steps=[
+        _writing("top", "top"),
+        _writing("chosen", "chosen", dependencies="top", when="top == 'top'"),
+        _writing("passed_over", "never", dependencies="top", when="top != 'top'"),
+        _writing("each", "item {{ item }}", dependencies="top", for_each="[1, 2, 3]"),
+        ds.LLMStep("summary", prompt="{{ chosen }} {{ each }}", dependencies=["chosen", "each"]),
+        ds.HumanStep("checked", prompt="fine?", dependencies="chosen"),
+        _writing(
+            "bottom", "{{ summary }}{{ checked }}", dependencies=["summary", "checked", "passed_over"], join="settled"
+        ),
+    ],
+)
+
+PROGRAMS = {program.name: program for program in (sequence, racing, clerk, nested, diamond)}

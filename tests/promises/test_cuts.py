@@ -1,0 +1,17 @@
+import pytest
+
+from dalsegno.stores.memory import MemoryStore
+from tests.promises.rig.clock import simulate
+from tests.promises.rig.cuts import FAULTS, every_cut
+from tests.promises.rig.programs import PROGRAMS
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_no_fault_before_or_after_any_write_changes_the_outcome(name):
+    assert simulate(every_cut(MemoryStore(), PROGRAMS[name])) > 10 * len(FAULTS)
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgres"], indirect=True)
+async def test_a_sample_of_the_cuts_holds_on_a_real_clock_and_a_durable_store(store):
+    """`python -m campaigns cuts` makes them all."""
+    assert await every_cut(store, PROGRAMS["clerk"], stride=13) >= len(FAULTS)

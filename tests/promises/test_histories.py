@@ -1,0 +1,58 @@
+import pytest
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+
+from tests.promises.rig.clock import SimulatedLoop
+from tests.promises.rig.history import ACTIONS, History, random_history
+
+
+class Histories(RuleBasedStateMachine):
+    """The seed picks the programs and the store's delays. Hypothesis picks, and shrinks, what is done to them."""
+
+    history = None
+
+    @initialize(seed=st.integers(0, 2**32))
+    def begin(self, seed):
+        self.loop, self.history = SimulatedLoop(), History(seed)
+        self.loop.run_until_complete(self.history.begin())
+
+    @rule(
+        action=st.sampled_from([action for action, weight in ACTIONS.items() for _ in range(weight)]),
+        process=st.integers(0, 2),
+        run=st.integers(0, 2),
+        variant=st.integers(0, 5),
+    )
+    def act(self, action, process, run, variant):
+        self.loop.run_until_complete(self.history.act(action, process, run, variant))
+
+    def teardown(self):
+        if self.history:
+            try:
+                self.loop.run_until_complete(self.history.end())
+            finally:
+                self.loop.close()
+
+
+TestHistories = Histories.TestCase
+TestHistories.settings = settings(
+    max_examples=100,
+    stateful_step_count=40,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+
+
+@pytest.mark.parametrize("first", [0, 100])
+def test_the_first_histories_of_the_campaign_keep_the_promises(first):
+    histories = [random_history(seed) for seed in range(first, first + 100)]
+    statuses = {
+        data["status"]
+        for history in histories
+        for journal in history.world.journals.values()
+        for kind, _, _, data in journal
+        if kind == "run_status"
+    }
+    assert len(statuses) == 9, "The histories no longer reach every status."
