@@ -3,6 +3,7 @@
 import argparse
 import sys
 import time
+from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
 
 from benchmarks import report
@@ -19,6 +20,7 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--only", nargs="+", action="extend", choices=names, metavar="ROW", help=", ".join(names))
     parser.add_argument("--no-peers", dest="peers", action="store_false", help="measure dalsegno alone")
     parser.add_argument("--passes", type=int, metavar="N", help="measure every row this many times")
+    parser.add_argument("--minutes", type=float, default=7.5, help="leave out later passes to end in time (7.5)")
     parser.add_argument("--quick", action="store_true", help="one pass at tiny sizes, whose figures mean nothing")
     parser.add_argument("--write", action="store_true", help="put the figures into docs/performance.md")
     options = parser.parse_args(arguments)
@@ -27,7 +29,12 @@ def main(arguments: list[str] | None = None) -> int:
     if options.write and (options.only or options.quick or not options.peers):
         parser.error("--write publishes the whole table, so it cannot go with --only, --quick or --no-peers.")
 
-    chosen = {name: row for name, row in rows(options.quick).items() if name in (options.only or names)}
+    began, passes = time.monotonic(), options.passes or int(options.quick)
+    chosen = {
+        name: replace(row, passes=passes or row.passes)
+        for name, row in rows(options.quick).items()
+        if name in (options.only or names)
+    }
     cases = [case for row in chosen.values() for case in cases_of(row, options.peers)]
     try:
         for package in report.peer_packages() if any(case.peer for case in cases) else ():
@@ -38,14 +45,10 @@ def main(arguments: list[str] | None = None) -> int:
     except TrialFailed as error:
         parser.exit(1, f"The workloads cannot be imported:\n{error}")
 
-    verdicts, began = [], time.monotonic()
-    for name, row in chosen.items():
-        row_began = time.monotonic()
-        results = measure(row, options.passes or (1 if options.quick else row.passes), options.peers)
-        verdicts += (judged := [judge(line, results) for line in row.lines])
-        print(f"{name} ({time.monotonic() - row_began:.0f} s)", *map(report.plain, judged), sep="\n", flush=True)
-        for case, error in results.failures.items():
-            print(f"{case.label} failed in {case.workload} '{case.options}':\n{error}", file=sys.stderr)
+    verdicts = []
+    for name, results in measure(chosen, options.peers, began + 60 * options.minutes).items():
+        verdicts += (judged := [judge(line, results) for line in chosen[name].lines])
+        print(name, *map(report.plain, judged), sep="\n")
     decided = [verdict.met for verdict in verdicts if verdict.met is not None]
     print(f"{sum(decided)} of {len(decided)} targets met, in {time.monotonic() - began:.0f} s.")
     if options.write:

@@ -1,11 +1,14 @@
-"""Measuring a row: its cases take turns, each in a new process, for several passes."""
+"""Measuring the rows: their cases take turns, each in a new process, for several passes."""
 
 import json
+import math
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -41,7 +44,7 @@ class Results:
 def compile_bytecode(cases: list[Case]) -> None:
     """Installed libraries have theirs, so no trial should pay for compiling."""
     statements = {f"import benchmarks.{case.workload.partition(':')[0]}" for case in cases}
-    _python("-c", "; ".join(["import dalsegno", *sorted(statements)]))
+    _python("-c", "; ".join(["import dalsegno.cli", *sorted(statements)]))
 
 
 def cases_of(row: Row, peers: bool) -> list[Case]:
@@ -49,23 +52,45 @@ def cases_of(row: Row, peers: bool) -> list[Case]:
     return [case for case in dict.fromkeys(every) if peers or not case.peer]
 
 
-def measure(row: Row, passes: int, peers: bool) -> Results:
-    results, cases = Results(), cases_of(row, peers)
-    with tempfile.TemporaryDirectory(prefix="dalsegno-bench-") as temporary:
-        prepared = {case: Path(temporary, str(index)) for index, case in enumerate(cases)}
-        for number in range(passes):
-            for case in cases:
-                try:
-                    results.samples.setdefault(case, []).append(_trial(case, prepared[case]))
-                except TrialFailed as error:
-                    del results.samples[case]
-                    results.failures[case] = str(error)
-            cases = [case for case in reversed(cases) if case in results.samples]  # so that nobody always goes first
-            if number == 0 and passes > 1:
-                for case in outclassed(row, results):
-                    cases.remove(case)
-                    del results.samples[case]
-    return results
+def measure(rows: Mapping[str, Row], peers: bool, deadline: float = math.inf) -> dict[str, Results]:
+    """Each row gets one pass, and then more for as long as they would end before the `deadline`."""
+    with tempfile.TemporaryDirectory(prefix="dalsegno-bench-") as folder:
+        races = {name: _Race(row, cases_of(row, peers), Path(folder, name)) for name, row in rows.items()}
+        for number in range(max(row.passes for row in rows.values())):
+            for name, race in races.items():
+                began = time.monotonic()
+                if number == 0 or (number < race.row.passes and began + race.expected_seconds < deadline):
+                    race.make_pass(first=number == 0)
+                    print(f"{name}, pass {number + 1}: {time.monotonic() - began:.1f} s", file=sys.stderr)
+    return {name: race.results for name, race in races.items()}
+
+
+class _Race:
+    def __init__(self, row: Row, cases: list[Case], folder: Path) -> None:
+        self.row, self.results, self._cases = row, Results(), cases
+        self._prepared = {case: folder / str(index) for index, case in enumerate(cases)}
+        self._took: dict[Case, float] = {}
+
+    @property
+    def expected_seconds(self) -> float:
+        return sum(self._took[case] for case in self._cases)
+
+    def make_pass(self, first: bool) -> None:
+        samples = self.results.samples
+        for case in self._cases:
+            try:
+                if first:
+                    _prepare(case, self._prepared[case])
+                began = time.monotonic()
+                samples.setdefault(case, []).append(_trial(case, self._prepared[case]))
+                self._took[case] = time.monotonic() - began
+            except TrialFailed as error:
+                samples.pop(case, None)
+                self.results.failures[case] = str(error)
+                print(f"{case.label} failed in {case.workload} '{case.options}':\n{error}", file=sys.stderr)
+        for case in outclassed(self.row, self.results) if first else ():
+            del samples[case]
+        self._cases = [case for case in reversed(self._cases) if case in samples]  # so that nobody always goes first
 
 
 def outclassed(row: Row, results: Results) -> list[Case]:
@@ -77,12 +102,13 @@ def outclassed(row: Row, results: Results) -> list[Case]:
     return [case for case in results.samples if case.peer and case not in contending]
 
 
+def _prepare(case: Case, folder: Path) -> None:
+    folder.mkdir(parents=True)
+    if case.setup:
+        _python("-m", "benchmarks.trial", case.setup, case.options, str(folder))
+
+
 def _trial(case: Case, prepared: Path) -> dict[str, float]:
-    if not prepared.exists():
-        prepared.mkdir()
-        if case.setup:
-            module = case.workload.partition(":")[0]
-            _python("-m", "benchmarks.trial", f"{module}:{case.setup}", case.options, str(prepared))
     with tempfile.TemporaryDirectory(dir=prepared.parent) as folder:
         shutil.copytree(prepared, folder, dirs_exist_ok=True)
         for file in filter(Path.is_file, Path(folder).iterdir()):

@@ -19,6 +19,8 @@ class Case:
 
 
 def case(label: str, workload: str, setup: str | None = None, peer: bool = False, **options: Any) -> Case:
+    """`setup` is a function in the workload's own module."""
+    setup = setup and f"{workload.partition(':')[0]}:{setup}"
     return Case(label, workload, json.dumps(options), setup, peer or workload.startswith("peers."))
 
 

@@ -36,7 +36,7 @@ def cells(verdict: Verdict) -> tuple[str, ...]:
         if line.better and verdict.ratios[0] < 1:
             ratio = f"{middle}×, a loss"
         if len(verdict.ours) > 1:
-            ratio += f" ({low}–{high})"
+            ratio += f" ({low}–{high}, {len(verdict.ours)} passes)"
     elif len(verdict.ours) > 1:
         ours += f" ({amount(min(verdict.ours), line.unit)} – {amount(max(verdict.ours), line.unit)})"
     result = "**failed**" if verdict.failed else {True: "met", False: "**missed**", None: "not compared"}[verdict.met]

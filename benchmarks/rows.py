@@ -195,6 +195,7 @@ def waiting(few: int, many: int) -> Row:
     costs = (
         ("a worker's memory", "memory", "bytes"),
         ("listing the newest", "list", "seconds"),
+        ("`dalsegno ls`", "ls", "seconds"),
         ("answering one", "answer", "seconds"),
     )
     lines = (

@@ -1,14 +1,16 @@
 """A worker on a store full of runs that wait for an answer."""
 
+import json
 import resource
-import statistics
+import subprocess
 import sys
 import time
 from itertools import islice
 from pathlib import Path
+from statistics import median
 
 import dalsegno as ds
-from benchmarks.trial import Figures, check
+from benchmarks.trial import Figures, Stopwatch, check
 
 BATCH = 2000
 PAGE = 50
@@ -51,4 +53,11 @@ async def serve(path: Path, runs: int) -> Figures:
             answering.append(time.perf_counter() - began)
             check(state.output, "published", "the output")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return {"memory": peak, "list": statistics.median(listing), "answer": statistics.median(answering)}
+    return {"memory": peak, "list": median(listing), "answer": median(answering), "ls": ls(path)}
+
+
+def ls(path: Path) -> float:
+    with Stopwatch() as watch:
+        printed = subprocess.check_output([sys.executable, "-m", "dalsegno", "ls", "--store", path, "--json"])
+    check({run["program"] for run in json.loads(printed)}, {"review"}, "what is listed")
+    return watch.seconds
