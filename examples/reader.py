@@ -14,7 +14,7 @@ import dalsegno as ds
 def measure_file(path: str) -> str:
     """Count the words and the lines of a text file."""
     ds.context().emit("reading", path)
-    time.sleep(3)  # so that a person has time to press Ctrl-C
+    time.sleep(2)  # so that a person has time to press Ctrl-C
     text = Path(path).read_text(encoding="utf-8", errors="replace")
     return f"The file has {len(text.split())} words and {len(text.splitlines())} lines."
 

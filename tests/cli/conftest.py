@@ -91,11 +91,10 @@ class Shell:
 
 
 @pytest.fixture(scope="session")
-def plain_env(tmp_path_factory):
+def plain_env():
     """Without a developer's keys or store, and with cached bytecode, as hundreds of processes start."""
     private = ("OPENAI_", "ANTHROPIC_", "OLLAMA_", "DALSEGNO_", "PYTHONDONTWRITE", "PYTHONUNBUFFERED", "NO_COLOR")
-    env = {name: value for name, value in os.environ.items() if not name.startswith(private)}
-    return {"PYTHONPYCACHEPREFIX": str(tmp_path_factory.mktemp("bytecode"))} | env
+    return {name: value for name, value in os.environ.items() if not name.startswith(private)}
 
 
 @pytest.fixture

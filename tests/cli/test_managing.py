@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 import shutil
@@ -24,6 +25,23 @@ def test_ls_filters_and_pages(dalsegno):
     for words, wanted in [("--asking", "new"), ("--status finished", "old"), ("--limit 1 --before ne", "old")]:
         assert [run["id"] for run in dalsegno.json("ls", *words.split())] == [wanted]
     assert "The statuses are" in dalsegno.refuses("ls", "--status", "done")
+
+
+def test_show_cuts_a_long_run_short_but_keeps_what_went_wrong(dalsegno):
+    @ds.step
+    async def invert(number: int) -> float:
+        return 1 / number
+
+    @ds.flow
+    async def many():
+        await asyncio.gather(*map(invert, range(150)))
+
+    with stored(dalsegno) as runtime:
+        runtime.start(many, id="r").result().wait()
+    shown = dalsegno("show", "r").stdout
+    assert "49 earlier steps are left out" in shown
+    assert re.search(r"✗ +invert +failed .*ZeroDivisionError", shown)
+    assert dalsegno("show", "r", "--full").stdout.count("✓") == 149
 
 
 def test_an_id_may_be_a_unique_prefix(dalsegno):

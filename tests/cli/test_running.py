@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 import pytest
 
+from tests.cli.app import HOSTILE
 from tests.support.strict import Hold, Say
 
 
@@ -151,8 +152,6 @@ def test_a_piped_chat_never_takes_its_next_line_for_an_approval(dalsegno):
 
 
 def test_escape_sequences_and_markup_are_only_ever_text(dalsegno):
-    from tests.cli.app import HOSTILE
-
     said = [dalsegno("run", "app.py:vandal", HOSTILE, "--id", "r", "--memory", f"{HOSTILE}={HOSTILE}")]
     said += [dalsegno(*words) for words in (["show", "r"], ["show", "r", "--full"], ["watch", "r"])]
     assert all("\\x1b[2J\\x9b31m\\u202e[bold red]text[/]" in done.stdout for done in said)

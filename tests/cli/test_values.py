@@ -71,6 +71,14 @@ def test_a_file_in_a_legacy_encoding_or_over_the_limit_is_refused(tmp_path):
         values.read(str(path), limit=4)
 
 
+def test_a_broken_json_file_does_not_pass_for_text(tmp_path):
+    (path := tmp_path / "order.json").write_text('{"count": 1,}')
+    with pytest.raises(ValueError, match=r"order\.json must be JSON"):
+        values.input_of(f"@{path}", {}, "It")
+    assert values.input_of(f"@{path}", {"type": "string"}, "It") == '{"count": 1,}'
+    assert values.input_of("Check order.json", {}, "It") == "Check order.json"
+
+
 def test_text_may_begin_with_an_at_sign():
     assert values.given("@@ann hello") == "@ann hello"
 

@@ -3,8 +3,9 @@
 import asyncio
 import os
 import secrets
+import sys
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from dalsegno.cli.place import Found, Place
 from dalsegno.cli.steering import report
 from dalsegno.cli.terminal import Key, Prompt, Terminal, terminal_for
 from dalsegno.errors import DalsegnoError, InvalidState, ReplayMismatch
+from dalsegno.journal.records import Data
 from dalsegno.journal.state import RunState
 from dalsegno.journal.status import Status
 from dalsegno.runtime.program import Program
@@ -25,12 +27,13 @@ from dalsegno.runtime.runtime import Runtime
 AnyProgram = Program[Any, Any]
 _EXIT_CODES = {Status.FINISHED: 0, Status.FAILED: 1, Status.CANCELLED: 4}
 _STOPPED = 3
+_PATIENCE = 5  # seconds
 
 
 def run(options: Options) -> int:
     program, app = Target(options.target, options.app, options.model).load()
     place = Place(options, app)
-    input = _input(program, None if options.input is None else values.given(options.input))
+    input = _input(program, options.input, values.input_of)
     start: dict[str, Any] = {name: getattr(options, name) for name in ("id", "session", "priority", "max_tokens")}
     start |= {name: values.pairs(getattr(options, name) or (), f"--{name}") for name in ("memory", "metadata")}
 
@@ -76,13 +79,14 @@ def chat(options: Options) -> int:
             latest = await runtime.runs(session=session, program=program, limit=1)
             last = await runtime.get(latest[0].id).state() if latest else None
             if last and last.questions:  # it is asked again, so that no line is taken for an answer unseen
+                await runtime.get(last.id).resume()
                 turns.append(last := await _turn(place, terminal, program, runtime.get(last.id), last))
             while not (last and last.questions) and (line := await _next_line(terminal)) is not None:
                 try:
                     if last and last.status in (Status.PAUSED, Status.WAITING, Status.QUEUED, Status.ORPHANED):
                         await (run := runtime.get(last.id)).resume(values.untyped(line))
                     else:
-                        run, last = runtime.start(program, _input(program, line), session=session), None
+                        run, last = runtime.start(program, _input(program, line, values.typed), session=session), None
                 except (DalsegnoError, TypeError, ValueError) as error:
                     terminal.screen.line(("red", f"✗ {error}"))
                     continue
@@ -123,7 +127,7 @@ def _model_option(model: str | None) -> list[str]:
     return ["--model", model] if model else []
 
 
-def _input(program: AnyProgram, text: str | None) -> Any:
+def _input(program: AnyProgram, text: str | None, read: Callable[[str, Data, str], Any]) -> Any:
     codec, what = program.input_codec, f"The input of {program.name}"
     if text is None:
         try:
@@ -131,7 +135,7 @@ def _input(program: AnyProgram, text: str | None) -> Any:
         except TypeError:
             raise ValueError(f"{program.name} needs an INPUT: text or JSON, @FILE, or - for standard input.") from None
         return None
-    data = values.typed(text, codec.schema, what)
+    data = read(text, codec.schema, what)
     try:
         return codec.load(data)
     except ValueError as error:
@@ -198,7 +202,11 @@ def _drive(
 ) -> int:
     async def drive(runtime: Runtime) -> tuple[RunState[Any], str]:
         async with terminal_for(place) as terminal:
-            run, seen = await begin(runtime)
+            beginning = asyncio.ensure_future(begin(runtime))
+            while not (await asyncio.wait([beginning], timeout=_PATIENCE))[0]:
+                if terminal.interrupted:  # the store is locked, or the run's owner is frozen
+                    raise Abandoned
+            run, seen = beginning.result()
             foreground = Foreground(place, terminal, run, program, seen)
             foreground.introduce()
             state = await foreground.follow()
@@ -214,7 +222,8 @@ def _drive(
 @contextmanager
 def _runtime(place: Place, program: AnyProgram | None, model: str | None) -> Iterator[Runtime]:
     """On a thread of its own, so that Ctrl-C is heard even while a step blocks its loop."""
-    with Runtime(**place.runtime_options(model, programs=[program] if program else [], worker=False)) as runtime:
+    options = place.runtime_options(model, programs=[program] if program else [], worker=False)
+    with redirect_stdout(sys.stderr), Runtime(**options) as runtime:
         try:
             yield runtime
         except Abandoned:

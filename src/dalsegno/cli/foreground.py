@@ -49,7 +49,7 @@ class Foreground:
     @property
     def streamed(self) -> str:
         """The answer that standard output has had. A live screen stands in for it only if both are the terminal."""
-        return self._transcript.answer if self._place.out_is_terminal or not self._terminal.interactive else ""
+        return self._transcript.answer if self._place.stdout.isatty() or not self._terminal.interactive else ""
 
     def introduce(self) -> None:
         if not self._quiet:

@@ -57,7 +57,7 @@ class LiveTerminal(Terminal):
         self._begun: Prompt | None = None  # the prompt at which the line that is being typed was begun
         self._buffer = Buffer(multiline=False, accept_handler=self._accept, on_text_changed=self._edited)
         keys = KeyBindings()
-        keys.add("c-c")(lambda event: self._interrupt())
+        keys.add("c-c")(lambda event: self.interrupt())
         keys.add("c-d", filter=Condition(lambda: not self._buffer.text))(lambda event: self.inputs.put_nowait(Key.END))
         keys.add("c-z")(lambda event: event.app.suspend_to_background())
         tail = Window(FormattedTextControl(lambda: ANSI(self.screen.tail.expandtabs())), wrap_lines=True)
@@ -81,6 +81,10 @@ class LiveTerminal(Terminal):
             output=output,
         )
         self.screen.changed = self.application.invalidate
+
+    def interrupt(self) -> None:
+        self._buffer.text = ""
+        super().interrupt()
 
     def flush(self) -> None:
         self.application.renderer.erase()
@@ -115,10 +119,6 @@ class LiveTerminal(Terminal):
         self.inputs.put_nowait(Typed(buffer.text, prompt.topic))
         return False
 
-    def _interrupt(self) -> None:
-        self._buffer.text = ""
-        self.inputs.put_nowait(Key.INTERRUPT)
-
 
 @asynccontextmanager
 async def live_terminal() -> AsyncIterator[Terminal]:
@@ -140,4 +140,5 @@ async def live_terminal() -> AsyncIterator[Terminal]:
         if not showing.done():
             terminal.application.exit()
         await showing
+        terminal.screen.changed = terminal.flush  # listeners may print until the runtime has closed
         terminal.flush()

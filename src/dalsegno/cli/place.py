@@ -41,8 +41,7 @@ class Place:
         self._own_store = None if chosen else self.app.options.get("store")
         self.store = store_at(chosen or self._own_store or DEFAULT_STORE)
         self.out, self.err = Screen(sys.stdout), Screen(sys.stderr)
-        self._stdout = sys.stdout  # users' code will be given another
-        self.out_is_terminal = sys.stdout.isatty()
+        self.stdout = sys.stdout  # users' code will be given another
 
     def runtime_options(self, model: str | None, **overrides: Any) -> dict[str, Any]:
         """The app's, for driving its runs."""
@@ -79,12 +78,12 @@ class Place:
         return shlex.join(["dalsegno", verb, *words, *rest])
 
     def print_json(self, value: Any) -> None:
-        self.print_document(json.dumps(value, ensure_ascii=False, indent=2 if self.out_is_terminal else None))
+        self.print_document(json.dumps(value, ensure_ascii=False, indent=2 if self.stdout.isatty() else None))
 
     def print_document(self, document: str) -> None:
         """JSON is UTF-8 whatever the locale."""
-        self._stdout.flush()
-        self._stdout.buffer.write(harmless_json(document).encode() + b"\n")
+        self.stdout.flush()
+        self.stdout.buffer.write(harmless_json(document).encode() + b"\n")
 
     async def _find(self, prefix: str, origin: bool) -> Found:
         checked.name(prefix, "A run's id")

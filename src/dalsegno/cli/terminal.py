@@ -39,6 +39,7 @@ class Terminal:
     """As it is without a person at it: lines go out, and only signals come in."""
 
     interactive = False
+    interrupted = False
 
     def __init__(self, screen: Screen) -> None:
         self.screen = screen
@@ -46,6 +47,10 @@ class Terminal:
         self.prompt = RUNNING
         self.activity: Callable[[], Sequence[tuple[Span, ...]]] = tuple  # what is under way, for a live screen
         self._reader: threading.Thread | None = None
+
+    def interrupt(self) -> None:
+        self.interrupted = True
+        self.inputs.put_nowait(Key.INTERRUPT)
 
     async def next_line(self) -> Typed | Key:
         """Ask for a line, which here is the next of standard input."""
@@ -77,9 +82,9 @@ async def terminal_for(place: Place) -> AsyncIterator[Terminal]:
 
             terminal: Terminal = await stack.enter_async_context(live_terminal())
         else:
-            terminal = Terminal(Screen(sys.stderr, None if options.json else sys.stdout))
+            terminal = Terminal(Screen(sys.stderr, None if options.json else place.stdout))
         for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, terminal.inputs.put_nowait, Key.INTERRUPT)
+            loop.add_signal_handler(number, terminal.interrupt)
             stack.callback(loop.remove_signal_handler, number)
         printed = io.TextIOWrapper(lines := _Lines(terminal.screen), "utf-8", "backslashreplace", write_through=True)
         stack.callback(lines.finish)

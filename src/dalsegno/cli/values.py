@@ -1,5 +1,6 @@
 """What a person typed, as the value that was meant."""
 
+import io
 import json
 import re
 import sys
@@ -31,9 +32,17 @@ def read(name: str, limit: int = MAX_SIZE) -> str:
     if len(data) > limit:
         raise LimitExceeded(f"{what} is over the limit of {limit >> 20} MiB.")
     try:
-        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeDecodeError as error:
         raise ValueError(f"{what} is not Unicode text (see byte {error.start}). Save it as UTF-8.") from None
+
+
+def input_of(word: str, schema: Data, what: str) -> Any:
+    """An INPUT argument. A `.json` file that is broken does not pass for text, unless text is declared."""
+    text = given(word)
+    if not schema and word.lower().endswith(".json") and text != word and not word.startswith("@@"):
+        return as_json(text, word[1:])
+    return typed(text, schema, what)
 
 
 def given(word: str) -> str:

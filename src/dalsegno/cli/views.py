@@ -13,6 +13,7 @@ from dalsegno.journal.status import Status
 from dalsegno.observe.ink import Span, arguments, brief, duration, indented, look, whole
 from dalsegno.observe.screen import Screen
 
+_ROWS = 100  # steps
 _PARAGRAPH = 600  # characters of a message or a value, unless all is asked for
 
 
@@ -44,9 +45,13 @@ def run(screen: Screen, state: RunState[Any], full: bool) -> None:
         "error": state.error and ("red", state.error),
     }
     screen.table([[("dim", "run"), ("bold", state.id)], *([("dim", k), v] for k, v in facts.items() if v)])
-    if state.steps:
+    if steps := state.steps:
         _heading(screen, "Steps")
-        screen.table([_step(step, full) for step in state.steps], margin=2)
+        notable = [step for step in steps[:-_ROWS] if step.status not in ("finished", "pending", "skipped")]
+        shown = steps if full else [*notable[:_ROWS], *steps[-_ROWS:]]
+        if left_out := len(steps) - len(shown):
+            screen.line(("dim", f"  {left_out:,} earlier steps are left out. --full shows them."))
+        screen.table([_step(step, full) for step in shown], margin=2)
     inside(screen, state, full)
     if state.questions:
         _heading(screen, "Questions")

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from dalsegno.journal.failures import headline
 from dalsegno.journal.records import Data, Event, moment
-from dalsegno.observe.ink import Span, arguments, bar, brief, duration, indented, look, whole
+from dalsegno.observe.ink import Span, arguments, bar, brief, duration, indented, look
 from dalsegno.observe.screen import Screen
 
 
@@ -27,8 +27,7 @@ class Transcript:
         self._screen, self._answers, self._outcomes = screen, answers, outcomes
         self._aloud = True
         self._is_agent = False
-        self._planned: dict[str, bool] = {}  # a chain's own steps, and whether each has ended
-        self._done = 0
+        self._progress: tuple[int, int] | None = None  # of a chain: steps done, and in all
         self._answering: list[str] = []
         self.flying: dict[str, Flight] = {}
         self.answer = ""  # the last that was streamed whole
@@ -36,7 +35,7 @@ class Transcript:
 
     @property
     def progress(self) -> tuple[Span, ...]:
-        return bar(self._done, len(self._planned)) if self._planned else ()
+        return bar(*self._progress) if self._progress else ()
 
     def tell(self, event: Event, aloud: bool = True) -> None:
         """Show an event. One that is not `aloud` is history, which only explains what follows."""
@@ -83,15 +82,19 @@ class Transcript:
 
     def _on_steps_planned(self, event: Event, path: str, data: Data) -> None:
         if not path:
-            self._planned = {step["name"]: self._planned.get(step["name"], False) for step in data["steps"]}
-            self._done = sum(self._planned.values())
+            self._progress = 0, len(data["steps"])
+
+    def _on_progress(self, event: Event, path: str, data: Data) -> None:
+        if not path:
+            done, total = self._progress = data["done"], data["total"]
+            if self._aloud and not self._screen.live and (done == total or done % (total // 100 + 1) == 0):
+                self._screen.line("  ", *self.progress)
 
     def _on_step_started(self, event: Event, path: str, data: Data) -> None:
-        self._count(path, False)
         if (kind := data.get("kind", "step")) == "ask":
             return
         # An agent's model calls are known by their name too, for a listener that joins after a resume.
-        own = "/" not in path and (self._is_agent or (data.get("name") == "model" and not self._planned))
+        own = "/" not in path and (self._is_agent or (data.get("name") == "model" and not self._progress))
         title = f"{path} ({brief(data['title'])})" if data.get("title") not in (None, "", path) else path
         call = "" if kind == "model" or data.get("input") == {} else brief(arguments(data.get("input")))
         self.flying[path] = Flight(title, call, kind, event.time, "" if own and self._answers else path)
@@ -139,7 +142,7 @@ class Transcript:
     def _explain(self, failure: Data, again: bool) -> Span:
         error, before = headline(failure), self.error
         self.error = error if self._aloud else ""
-        return "red", f": {indented(whole(error), 2)}" if again or error != before else ""
+        return "red", f": {indented(error, 2)}" if again or error != before else ""
 
     def _land(self, event: Event, status: str, *spans: Span) -> None:
         path = event.step or ""
@@ -147,17 +150,8 @@ class Transcript:
         self._screen.hush((event.run_id, path), flight.label if flight else path)
         if flight and flight.kind == "model" and not flight.label:
             self.answer, self._answering = "".join(self._answering), []
-        counted = self._count(path, status in ("finished", "failed", "skipped"))
+            if self._screen.live and status == "finished":  # its answer, or its calls, say so
+                return
         call = flight.call if flight and self._screen.live else ""
         took = f" {duration((event.time - flight.since).total_seconds())}" if flight and status == "finished" else ""
         self._line(status, flight.title if flight else path, ("dim", call + took), *spans)
-        if counted and self._aloud and not self._screen.live:
-            self._screen.line("  ", *self.progress)
-
-    def _count(self, path: str, ended: bool) -> bool:
-        """Whether the step is one of the chain's own, and has just ended."""
-        if self._planned.get(path, ended) is ended:
-            return False
-        self._planned[path] = ended
-        self._done += 1 if ended else -1
-        return ended
