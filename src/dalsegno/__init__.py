@@ -27,15 +27,17 @@ from dalsegno.kernel.steps import ask, receive, step
 from dalsegno.models import Model, Reply, Request, ToolSpec, model
 from dalsegno.observe.callbacks import Callbacks
 from dalsegno.observe.console import ConsoleListener
+from dalsegno.observe.otel import OpenTelemetryListener
 from dalsegno.runtime.flows import flow
 from dalsegno.runtime.pending import Pending
 from dalsegno.runtime.program import Program
 from dalsegno.runtime.run import Run
 from dalsegno.runtime.runtime import Runtime
 from dalsegno.stores.protocol import Store
-from dalsegno.tools import tool
+from dalsegno.tools import MCP, tool
 
 __all__ = [
+    "MCP",
     "Agent",
     "Callbacks",
     "Chain",
@@ -52,6 +54,7 @@ __all__ = [
     "Message",
     "Model",
     "ModelError",
+    "OpenTelemetryListener",
     "Pending",
     "Program",
     "Question",

@@ -1,7 +1,9 @@
 """An agent's definition."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar, overload
+from typing import Any
+
+from typing_extensions import TypeForm, TypeVar
 
 from dalsegno.agent.loop import Loop, by_name
 from dalsegno.journal.codec import Codec
@@ -16,7 +18,7 @@ from dalsegno.tools.functions import as_tool
 from dalsegno.tools.programs import ProgramTool
 from dalsegno.tools.protocol import Offered, Toolset
 
-Output = TypeVar("Output")
+Output = TypeVar("Output", default=str)
 
 
 class Agent(Program[Any, Output]):
@@ -27,21 +29,6 @@ class Agent(Program[Any, Output]):
 
     kind = "agent"
 
-    @overload
-    def __init__(
-        self: "Agent[str]",
-        name: str,
-        *,
-        model: str | Model,
-        instructions: str | Callable[[], Any] = "",
-        description: str = "",
-        tools: Iterable[Any] = (),
-        max_rounds: int = 20,
-        settings: Mapping[str, Any] | None = None,
-        max_context_tokens: int | None = None,
-        merge: Mapping[str, Merge] | None = None,
-    ) -> None: ...
-    @overload
     def __init__(
         self,
         name: str,
@@ -50,21 +37,7 @@ class Agent(Program[Any, Output]):
         instructions: str | Callable[[], Any] = "",
         description: str = "",
         tools: Iterable[Any] = (),
-        output: type[Output] | Any,
-        max_rounds: int = 20,
-        settings: Mapping[str, Any] | None = None,
-        max_context_tokens: int | None = None,
-        merge: Mapping[str, Merge] | None = None,
-    ) -> None: ...
-    def __init__(
-        self,
-        name: str,
-        *,
-        model: str | Model,
-        instructions: str | Callable[[], Any] = "",
-        description: str = "",
-        tools: Iterable[Any] = (),
-        output: Any = str,
+        output: TypeForm[Output] = str,  # type: ignore[assignment]  # the variable's default
         max_rounds: int = 20,
         settings: Mapping[str, Any] | None = None,
         max_context_tokens: int | None = None,
@@ -74,12 +47,16 @@ class Agent(Program[Any, Output]):
         check_model(model)
         self.model = model
         self.instructions = instructions if isinstance(instructions, str) else _instructions_step(instructions)
+        if isinstance(tools, str) or not isinstance(tools, Iterable):
+            raise TypeError(f"tools= takes a list, even of one: tools=[...], not {tools!r}.")
         given = list(tools)
         self.toolsets = [each for each in given if isinstance(each, Toolset)]
         self.tools = by_name(name, (_offered(each) for each in given if not isinstance(each, Toolset)))
         self.max_rounds = options.whole(max_rounds, "max_rounds", 1)
         self.settings = options.mapping({} if settings is None else settings, "settings")
-        self.max_context_tokens = max_context_tokens and options.whole(max_context_tokens, "max_context_tokens", 1)
+        self.max_context_tokens = (
+            None if max_context_tokens is None else options.whole(max_context_tokens, "max_context_tokens", 1)
+        )
         self._output_codec = Codec(output).prepare(f"The output of {name}")
 
     @property
@@ -102,10 +79,11 @@ def _offered(tool: Any) -> Offered:
 def _instructions_step(function: Callable[[], Any]) -> Step[[], Any]:
     if not callable(function):
         raise TypeError(f"instructions must be text, or a function that returns it, not {type(function).__name__}.")
-    step: Step[[], Any] = Step(function, True, 0, None)
-    if any(
-        each.default is each.empty and each.kind < each.VAR_POSITIONAL for each in step.signature.parameters.values()
-    ):
-        raise TypeError("An instructions function takes no arguments. It can reach deps and memory with ds.context().")
-    step.name, step.codec = "instructions", Codec(str)
+    step = function if isinstance(function, Step) else Step(function, True, 0, None)
+    try:
+        step.signature.bind()
+    except TypeError:
+        raise TypeError(
+            "An instructions function takes no arguments. It can reach deps and memory with ds.context()."
+        ) from None
     return step

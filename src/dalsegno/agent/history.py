@@ -1,5 +1,8 @@
 """What a model is shown: the session's earlier turns and this run's, the oldest of them summarised if need be."""
 
+from functools import partial
+
+from dalsegno.errors import ModelError
 from dalsegno.journal.conversation import user_message
 from dalsegno.journal.messages import Image, Message, Text, ToolCall, ToolResult
 from dalsegno.journal.records import Data
@@ -10,6 +13,7 @@ from dalsegno.models.step import model_step, reply_to
 
 _BYTES_A_TOKEN = 4
 _IMAGE_TOKENS = 1_000
+_TRANSPORT = ("timeout", "extra_headers")  # the other settings are about the agent's own answers
 _SUMMARISE = (
     "Summarise the conversation that you are given, for the assistant that will carry it on. Keep the user's goals, "
     "every action already taken with its result, and names, numbers and decisions. Reply with the summary alone."
@@ -22,7 +26,7 @@ class History:
         self._in_session = outermost and "earlier" in scope.ledger.created
         self._earlier: list[Message] | None = None if self._in_session else []
         self._inherited: tuple[str, int] | None = None  # an earlier run's summary, and how many messages it covers
-        self._earlier_tokens = 0
+        self._earlier_tokens: int | None = None if self._in_session else 0
 
     @property
     def revision(self) -> int:
@@ -44,13 +48,14 @@ class History:
         summary, _, rest = self._parts()
         return rest if summary is None else [user_message(f"A summary of the conversation so far:\n{summary}"), *rest]
 
-    async def shorten(self, round: int, usage: Data | None) -> None:
-        """In the flow: summarise if the next request would be over the limit."""
-        scope, key = self._scope, str(round)
-        if round == 1 and self._in_session:
+    async def shorten(self, round: str, usage: Data | None, settings: Data) -> None:
+        """In the flow: summarise if the next request would be over the limit. The ledger keeps earlier summaries."""
+        scope = self._scope
+        if self._earlier_tokens is None:
             self._earlier_tokens = await scope.step("recall", self._measure_session, idempotent=True)
-        if scope.recorded("summary", key) or (not scope.recorded("model", key) and self._too_long(usage)):
-            await model_step(scope, "summary", self._model, self._summarise, key=key)
+        if self._too_long(usage):
+            body = partial(self._summarise, {name: settings[name] for name in _TRANSPORT if name in settings})
+            await model_step(scope, "summary", self._model, body, key=f"{round} {self._limit}")
 
     def _parts(self) -> tuple[str | None, int, list[Message]]:
         """The summary, how many messages it stands for, and the messages after those."""
@@ -64,7 +69,7 @@ class History:
     def _too_long(self, usage: Data | None) -> bool:
         own = self._scope.ledger.conversations[self._scope.path]
         estimate = sum(map(_tokens, own.messages[max(own.summary["covers"], 0) if own.summary else 0 :]))
-        estimate += len(own.summary["text"].encode()) // _BYTES_A_TOKEN if own.summary else self._earlier_tokens
+        estimate += len(own.summary["text"].encode()) // _BYTES_A_TOKEN if own.summary else self._earlier_tokens or 0
         counted = usage["input_tokens"] + usage["output_tokens"] + _tokens(own.messages[-1]) if usage else 0
         return max(estimate, counted) > self._limit
 
@@ -73,7 +78,7 @@ class History:
         own = self._scope.ledger.conversations[self._scope.path].messages
         return sum(map(_tokens, self.messages())) - sum(map(_tokens, own))
 
-    async def _summarise(self, attempt: Attempt, model: Model) -> str:
+    async def _summarise(self, settings: Data, attempt: Attempt, model: Model) -> str:
         """Keep the newest whole rounds that fit in half the limit, and at least one."""
         await self.recall()
         summary, covered, rest = self._parts()
@@ -87,9 +92,10 @@ class History:
         transcript, size = "\n".join(map(_transcribe, rest[:cut])), max(self._limit * _BYTES_A_TOKEN, 4_000)
         for start in range(0, len(transcript), size):  # in pieces, so that this request fits as well
             piece = (f"Summary of what came before: {summary}\n" if summary else "") + transcript[start : start + size]
-            summary = (
-                await reply_to(attempt, model, Request([user_message(piece)], _SUMMARISE), aloud=False)
-            ).message.text
+            request = Request([user_message(piece)], _SUMMARISE, settings=settings)
+            summary = (await reply_to(attempt, model, request, aloud=False)).message.text
+            if not summary.strip():
+                raise ModelError(f"{model.name} gave an empty summary of the conversation. Try again.", passing=True)
         if cut:
             after = len(self._earlier or ())
             attempt.extra |= {"covers": covered + cut - after, "after": after}

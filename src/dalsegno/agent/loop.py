@@ -15,18 +15,21 @@ from pydantic_core import from_json
 
 from dalsegno.agent.history import History
 from dalsegno.errors import LimitExceeded, ModelError
+from dalsegno.journal.codec import Codec
 from dalsegno.journal.conversation import dump_reply
 from dalsegno.journal.failures import describe, headline
+from dalsegno.journal.ledger import Entry
 from dalsegno.journal.records import Data
 from dalsegno.journal.values import plain
 from dalsegno.kernel.attempt import Attempt
-from dalsegno.kernel.blame import together
-from dalsegno.kernel.call import Call
+from dalsegno.kernel.blame import steps_behind, together
+from dalsegno.kernel.call import Call, backing_off
 from dalsegno.kernel.scope import Scope, digest
+from dalsegno.kernel.steps import Step
 from dalsegno.models.output import CORRECTIONS, correction, parse, schema_for
 from dalsegno.models.protocol import Model, Request, ToolSpec
 from dalsegno.models.step import model_step, reply_to
-from dalsegno.tools.protocol import Offered
+from dalsegno.tools.protocol import LISTING, Offered
 
 if TYPE_CHECKING:
     from dalsegno.agent.agent import Agent
@@ -39,53 +42,80 @@ class Loop:
         self._history = History(scope, self._outermost, agent.model, agent.max_context_tokens)
         self._last: Data = {}  # the outcome of the last model call
         self._digested: tuple[str | None, str] = (None, "")
+        self._instructions = agent.instructions
+        self._unlisted = {str(number): toolset for number, toolset in enumerate(agent.toolsets, 1)}
+        self._offer(agent.tools)
 
     async def run(self, input: Any) -> Any:
-        agent, scope, misfits = self._agent, self._scope, 0
+        agent, scope = self._agent, self._scope
+        misfits, why = 0, ""
         self._say("input", "Begin." if input in (None, "") else input)
-        await self._prepare()
         for round in itertools.count(1):
-            if round > 1 and (round - 1) % agent.max_rounds == 0 and not scope.recorded("model", str(round)):
-                spent = (
-                    f"Agent {agent.name} has used its max_rounds of {agent.max_rounds}. resume() grants as many again."
-                )
-                await scope.limit("max_rounds", str(round), LimitExceeded(spent))
-            if agent.max_context_tokens:
-                await self._history.shorten(round, self._last.get("usage"))
-            text = await (call := model_step(scope, "model", agent.model, self._ask_model, key=str(round)))
+            key = str(round)
+            if round > 1 and (round - 1) % agent.max_rounds == 0 and not scope.recorded("model", key):
+                spent = f"Agent {agent.name} has used its max_rounds of {agent.max_rounds}."
+                await scope.limit("max_rounds", key, LimitExceeded(f"{spent} resume() grants as many again."))
+            await self._prepare(key)
+            text = await (call := model_step(scope, "model", agent.model, self._ask_model, key=key))
             self._last = call.outcome
             if calls := [part for part in self._last["message"]["parts"] if part["type"] == "tool_call"]:
                 await self._call_tools(round, calls)
-            elif not (self._outermost and scope.hear(str(round))):
+                continue
+            # A replay must not hear a message here if the conversation has since gone on.
+            if (scope.path or None, f"correction {key}") not in scope.ledger.notes:
+                if self._outermost and scope.hear(key):
+                    continue
                 try:
                     return parse(agent.output_codec, text)
                 except ValueError as error:
-                    self._say(f"correction {round}", correction(error))
-                    if (misfits := misfits + 1) % (CORRECTIONS + 1) == 0:
-                        unfit = f"{agent.name}'s answers don't fit its output type: {error}. resume() asks again."
-                        await scope.limit("output", str(round), ModelError(unfit))
+                    self._say(f"correction {key}", correction(error))
+                    why = f": {error}"
+            if (misfits := misfits + 1) % (CORRECTIONS + 1) == 0 and not scope.recorded("model", str(round + 1)):
+                unfit = f"{agent.name}'s answers don't fit its output type{why}. resume() asks again."
+                await scope.limit("output", key, ModelError(unfit))
 
     def _say(self, key: str, message: Any) -> None:
         self._scope.note(key, "message_added", {"message": message, "outermost": self._outermost})
 
-    async def _prepare(self) -> None:
-        agent = self._agent
-        self._instructions = agent.instructions if isinstance(agent.instructions, str) else await agent.instructions()
-        found = [tool for toolset in agent.toolsets for tool in await toolset.offer(self._scope)]
-        self._tools = by_name(agent.name, [*agent.tools.values(), *found]) if found else agent.tools
-        self._specs = tuple(ToolSpec(name, tool.description, tool.schema) for name, tool in self._tools.items())
+    def _ended(self, name: str, key: str) -> bool:
+        return (entry := self._scope.recorded(name, key)) is not None and entry.outcome is not None
+
+    async def _prepare(self, round: str) -> None:
+        """The steps that a model call needs first. One that the agent has gained waits until the replay catches up."""
+        agent, scope, live = self._agent, self._scope, not self._ended("model", round)
+        if isinstance(step := self._instructions, Step) and (live or self._ended("instructions", "")):
+            self._instructions = await scope.step(
+                "instructions",
+                lambda attempt: step.invoke(attempt, (), {}),
+                codec=Codec(str),
+                idempotent=True,
+                retry=backing_off(step.retries),
+                timeout=step.timeout,
+            )
+        for key in [key for key in self._unlisted if live or self._ended(LISTING, key)]:
+            self._offer(by_name(agent.name, [*self._tools.values(), *await self._unlisted.pop(key).offer(scope, key)]))
+        if live and agent.max_context_tokens:
+            unchanged = self._last and self._last["context"][-1] == self._history.revision
+            await self._history.shorten(round, self._last["usage"] if unchanged else None, self._settings())
+
+    def _offer(self, tools: dict[str, Offered]) -> None:
+        self._tools = tools
+        self._specs = tuple(ToolSpec(name, tool.description, tool.schema) for name, tool in tools.items())
         self._tools_digest = digest([(spec.name, spec.description, spec.parameters) for spec in self._specs])
 
+    def _settings(self) -> Data:
+        return self._agent.settings | self._scope.ledger.settings if self._outermost else self._agent.settings
+
     async def _ask_model(self, attempt: Attempt, model: Model) -> str:
-        ledger, instructions, settings = self._scope.ledger, self._instructions, self._agent.settings
+        ledger, instructions = self._scope.ledger, self._instructions
+        assert isinstance(instructions, str)
         if self._outermost:
             instructions = instructions if ledger.instructions is None else ledger.instructions
-            settings = settings | ledger.settings
             await self._history.recall()
             self._scope.hear_now()
         context = self._compare_context(attempt, instructions)
         request = Request(
-            self._history.messages(), instructions, self._specs, settings, schema_for(self._agent.output_codec)
+            self._history.messages(), instructions, self._specs, self._settings(), schema_for(self._agent.output_codec)
         )
         reply = await reply_to(attempt, model, request)
         attempt.extra |= {"message": dump_reply(reply.message), "context": context}
@@ -112,55 +142,65 @@ class Loop:
             raise together(*found)
 
     async def _settle(self, round: int, index: int, work: Awaitable[Any]) -> Exception | None:
+        """Gives a failure that is to end the run."""
         try:
             await work
         except Exception as error:
             if isinstance(work, Call):
                 return None
-            if isinstance(
-                error, ModelError
-            ):  # told of it, the model would start the program anew, and repeat its effects
+            if any(_wants_resume(self._scope.ledger.entries[path]) for path in steps_behind(error)):
                 return error
-            self._scope.note(
-                f"{round}.{index}", "tool_call_failed", {"index": index, "error": headline(describe(error))}
-            )
+            failure = {"index": index, "error": headline(describe(error))}
+            self._scope.note(f"{round}.{index}", "tool_call_failed", failure)
         return None
 
     def _begin(self, key: str, index: int, call: Data) -> Awaitable[Any]:
-        name, details = call["name"] or "tool", {"tool_call": index}
-        recorded = self._scope.recorded(name, key)
-        try:
-            if recorded and "refused" in recorded.call:  # and the model has been told so, whatever the tools are now
-                raise ValueError(recorded.call["refused"])
-            return self._find(name).with_json(self._scope, _arguments(call["arguments"]), key=key, details=details)
-        except (ValueError, LimitExceeded) as error:
-            problem = str(error) if name not in self._tools else f"Bad arguments for {name}: {error}"
+        name, details = call["name"], {"tool_call": index}
+        tool = self._tools.get(name)
+        step = tool.name if tool else _acceptable(name) or "tool"
+        recorded = self._scope.recorded(step, key)
+        if recorded and "refused" in recorded.call:  # and the model has been told so, whatever the tools are now
+            problem = recorded.call["refused"]
+        elif tool is None:
+            near = "".join(f" Did you mean {each}?" for each in get_close_matches(step, self._tools, 1))
+            problem = f"There is no tool {step!r}.{near} The tools are: {', '.join(self._tools) or 'none'}."
+        else:
+            try:
+                return tool.with_json(self._scope, _arguments(call["arguments"]), key=key, details=details)
+            except (ValueError, LimitExceeded) as error:
+                problem = f"Bad arguments for {name}: {error}"
 
         async def refuse(attempt: Attempt) -> None:
             raise ValueError(problem)
 
+        in_doubt = bool(recorded and recorded.in_doubt)  # under earlier code, and a person has yet to decide
         return self._scope.step(
-            name,
+            step,
             refuse,
             key=key,
             kind="tool",
             input=call["arguments"],
-            idempotent=True,
+            idempotent=not in_doubt,
             details=details | {"refused": problem},
         )
 
-    def _find(self, name: str) -> Offered:
-        if name not in self._tools:
-            near = "".join(f" Did you mean {each}?" for each in get_close_matches(name, self._tools, 1))
-            raise ValueError(f"There is no tool {name!r}.{near} The tools are: {', '.join(self._tools) or 'none'}.")
-        return self._tools[name]
+
+def _wants_resume(failed: Entry) -> bool:
+    """A model that was told of such a failure inside a program would start it anew, and repeat its effects."""
+    outcome = failed.outcome or {}
+    timed_out = "in_doubt" in outcome and outcome["error"]["type"] == "TimeoutError"
+    return timed_out or failed.call["kind"] in ("model", "limit") or "server" in failed.call
+
+
+def _acceptable(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name[:64])
 
 
 def by_name(agent: str, tools: Iterable[Offered]) -> dict[str, Offered]:
     """Under names that every provider accepts."""
     named: dict[str, Offered] = {}
     for tool in tools:
-        name = re.sub(r"[^A-Za-z0-9_-]", "_", tool.name)[:64]
+        name = _acceptable(tool.name)
         if named.setdefault(name, tool) is not tool:
             raise ValueError(f"Agent {agent} has two tools that a model would know as {name!r}. Rename one, in ASCII.")
     return named

@@ -5,7 +5,7 @@ import inspect
 import typing
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -104,6 +104,8 @@ def declared(function: Callable[..., Any], name: str) -> Any:
     annotation = signature.return_annotation if name == "return" else signature.parameters[name].annotation
     if annotation is inspect.Signature.empty:
         return Any
+    function = inspect.unwrap(function.func) if isinstance(function, partial) else function
+    function = function if inspect.isroutine(function) else type(function).__call__  # for the names that it can see
     nearby = {}
     if inspect.isfunction(function):
         for variable, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):

@@ -9,7 +9,7 @@ from dalsegno.errors import StoreError
 from dalsegno.journal.conversation import Conversation, load_messages, load_reply, user_message
 from dalsegno.journal.failures import headline
 from dalsegno.journal.questions import Question, meaning
-from dalsegno.journal.records import FORMAT, Data, Header, Record
+from dalsegno.journal.records import FORMAT, Data, Header, Record, damaged
 from dalsegno.journal.status import ENDED, Status
 
 WAITS = frozenset({"timer", "deadline", "message", "limit"})  # journaled like steps, but not shown as such
@@ -94,9 +94,7 @@ class Ledger:
             for kind, time, step, data in records:
                 self.apply(kind, time, step, data)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise StoreError(
-                f"A run's journal is damaged ({error!r}). Restore it from a backup, or delete it."
-            ) from error
+            raise damaged(repr(error)) from error
 
     def apply(self, kind: str, time: float, step: str | None, data: Data) -> None:
         if "note" in data:
@@ -125,6 +123,12 @@ class Ledger:
             (each.path, {"reason": "crashed"} | ({} if each.call["idempotent"] else {"in_doubt": True}))
             for each in flying
         ]
+
+    def outline(self) -> Data:
+        """For the record that begins a stretch of work, whose listeners may have heard nothing before it."""
+        nested = (each for each in self.entries.values() if each.status == "running" and "nested" in each.call)
+        about = {name: self.created.get(name) for name in ("program", "kind", "session")}
+        return about | {"inside": {each.path: each.call["kind"] for each in nested}}
 
     def timers(self) -> list[Entry]:
         """The timers still to fire, soonest first."""
@@ -259,7 +263,7 @@ class Ledger:
             self._conversation_around(step).add(load_reply(data))
         if "covers" in data:
             self._conversation_around(step).summarise(data)
-        if "tool_call" in entry.call and not (failed and "nested" in entry.call):  # the agent decides about those
+        if "tool_call" in entry.call and not ("nested" in entry.call and (failed or self._reported(entry))):
             edited = (entry.approval or _NOTHING).get("edited")
             preface = "" if edited is None else f"(A person changed the arguments to {to_json(edited).decode()}.)\n"
             result = entry.error if failed else data["output"]
@@ -320,6 +324,10 @@ class Ledger:
 
     def _on_tool_call_failed(self, time: float, step: str | None, data: Data) -> None:
         self.conversations[step or ""].settle(data["index"], data["error"], is_error=True)
+
+    def _reported(self, program: Entry) -> bool:
+        """Whether its agent, which decides about a program's failures, has told the model that this call failed."""
+        return (program.path.rpartition("/")[0] or None, program.call["key"].partition(":")[0]) in self.notes
 
     def _conversation_around(self, step: str) -> Conversation:
         return self.conversations[step.rpartition("/")[0]]

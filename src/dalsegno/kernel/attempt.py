@@ -33,6 +33,8 @@ class Attempt:
     length = 0
     drafted = (0, 0)  # how many chunks, and characters, the store has
     over = False
+    queueing = False  # set by a body that only waits for its turn, which a pause need not wait for
+    unsure = False  # set by a body that is about to raise with no word of whether its effect took place
 
     def __init__(self, call: Call, context: contextvars.Context) -> None:
         self.call, self.execution = call, call.execution
@@ -105,6 +107,8 @@ class Attempt:
             self._clock = None
 
     def thaw(self) -> None:
+        if self.queueing and self.owner.target:
+            self.cut("paused")
         if self._began and not self._clock and self._remaining is not None:
             self._clock = self.owner.host.loop.call_later(
                 self._remaining, self.cut, "timeout", context=self.owner.context
@@ -139,9 +143,11 @@ class Attempt:
             self.owner.kick()
 
     async def _run(self) -> None:
-        if self._cut:
+        call, holds, owner = self.call, self.execution.holds, self.owner
+        if owner.expecting:  # a stop may have been called since the launch, by a sibling's body for one
+            await owner.commands_arrived()
+        if self._cut or owner.leaving or (owner.ledger.stopping and (owner.target or holds.anywhere)):
             return self._end("step_stopped", {"reason": "withdrawn"})
-        call, holds = self.call, self.execution.holds
         current.set(self)
         self._began = True
         if self._remaining is not None:
@@ -173,6 +179,8 @@ class Attempt:
                 return "step_stopped", data | {"reason": "timeout", "error": describe(error)}
         elif self._cut or self._grace:  # whatever it raised, the stop is the cause
             return "step_stopped", data | {"reason": self._cut or "cancelled"} | self._doubt()
+        elif self.unsure and not call.idempotent:
+            return "step_stopped", data | {"reason": "lost", "error": describe(error), "in_doubt": True}
         elif not isinstance(error, Exception):
             error = StepFailed(f"Step {self.path} was ended by {error!r}.")
             data |= self._doubt()

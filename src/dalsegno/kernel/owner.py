@@ -123,7 +123,7 @@ class Owner:
                 self.restate(Status.QUEUED)
             return
         accept_changes = self.ledger.accepting
-        self.restate(Status.RUNNING)
+        self.restate(Status.RUNNING, self.ledger.outline())
         self.execution = Execution(self, self.main)
         self.execution.replay(accept_changes)
         self.host.restated(self)

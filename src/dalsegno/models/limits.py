@@ -8,6 +8,9 @@ from concurrent.futures import Future
 from contextlib import asynccontextmanager, nullcontext
 from time import monotonic
 
+from dalsegno.kernel.attempt import Attempt
+from dalsegno.kernel.host import current
+
 
 class Slots:
     """A first-come, first-served semaphore. asyncio's own serves only one loop."""
@@ -58,10 +61,17 @@ class Limits:
     @asynccontextmanager
     async def call(self) -> AsyncIterator[None]:
         """Wait until a call may start. One cancelled while it waits uses up nothing."""
+        _queueing(True)
         async with self._slots:
             if self._starts.maxlen:
                 async with self._turnstile:
                     if len(self._starts) == self._starts.maxlen:
                         await asyncio.sleep(self._starts[0] + 60 - monotonic())
                     self._starts.append(monotonic())
+            _queueing(False)
             yield
+
+
+def _queueing(waits: bool) -> None:
+    if isinstance(attempt := current.get(), Attempt) and attempt.call.kind == "model":
+        attempt.queueing = waits

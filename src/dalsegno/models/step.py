@@ -16,6 +16,7 @@ from dalsegno.models.names import model as named
 from dalsegno.models.protocol import Model, Reply, Request
 
 RETRIES = 5
+LONGEST_WAIT = 86_400.0
 _by_name: WeakKeyDictionary[Host, dict[str, Model]] = WeakKeyDictionary()  # one client for each runtime
 
 
@@ -95,9 +96,9 @@ def _ready(host: Host, model: str | Model) -> Model:
 def _policy(otherwise: Retry | None) -> Retry:
     def retry(error: Exception, failures: int) -> float | None:
         if isinstance(error, ModelError) and error.passing and failures < RETRIES:
-            return (
-                error.retry_after if error.retry_after is not None else 0.25 * 2**failures * random.uniform(0.75, 1.25)
-            )
+            if error.retry_after is not None:
+                return min(error.retry_after, LONGEST_WAIT)
+            return 0.25 * 2.0**failures * random.uniform(0.75, 1.25)
         return otherwise(error, failures) if otherwise else None
 
     return retry

@@ -139,6 +139,7 @@ class Runtime:
         created: Data = {
             "format": FORMAT,
             "program": _checked(program).name,
+            "kind": program.kind,
             "input": program.dump_input(input),
             "session": None if session is None else options.name(session, "session"),
             "priority": options.whole(priority, "priority", -(2**31)),

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dalsegno.errors import RunNotFound
 from dalsegno.journal.conversation import Conversation
 from dalsegno.journal.ledger import Ledger
-from dalsegno.journal.records import Header, unpack
+from dalsegno.journal.records import Data, Header, unpack
 from dalsegno.journal.status import ENDED
 from dalsegno.stores.protocol import Connection, Query
 
@@ -18,25 +18,28 @@ async def horizon(store: Connection, session: str, now: float) -> float:
     return max([now, *(header.updated for header in ended)])
 
 
-async def conversations(store: Connection, session: str, until: float, agent: str) -> list[Conversation]:
-    """What the session's runs had said when they last ended before `until`, oldest run first.
+async def conversations(store: Connection, created: Data, agent: str) -> list[Conversation]:
+    """What the other runs of a session had said when they last ended before this one was `created`, oldest first.
 
-    `agent` is the name of an agent inside a flow or a chain, or "" for the agents that are their runs' programs.
+    `agent` is the path of an agent inside a flow or a chain, or "" for the agents that are their runs' programs.
     """
+    session, until, name = created["earlier"]["session"], created["earlier"]["until"], _name(agent)
 
     async def of_run(header: Header) -> list[Conversation]:
         with suppress(RunNotFound):
             records = [record for page in (await store.read(header.id)).pages for record in unpack(page.body)]
+            if records[0][3]["seed"] == created["seed"]:  # by a slow clock, it may itself have failed before `until`
+                return []
             for end in range(len(records), 0, -1):
                 kind, time, _, data = records[end - 1]
                 if kind == "run_status" and data["status"] in ENDED and time <= until:
                     held = Ledger(records[:end]).conversations.items()
-                    return [each for path, each in held if each.outermost and agent_name(path) == agent]
+                    return [each for path, each in held if each.outermost and _name(path) == name]
         return []
 
     runs = [header for header in await store.find(Query(session=session, limit=sys.maxsize)) if header.created <= until]
     return [each for found in await asyncio.gather(*map(of_run, reversed(runs))) for each in found]
 
 
-def agent_name(path: str) -> str:
+def _name(path: str) -> str:
     return path.rpartition("/")[2].partition("#")[0]

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pydantic_core import ValidationError, to_json
@@ -17,13 +18,15 @@ class Parameters:
         from pydantic import PydanticUserError, TypeAdapter
 
         self._signature = inspect.signature(function)
+        # What a partial has bound, such as a user's id, is not the model's to see or change.
+        self._bound = function.keywords if isinstance(function, partial) else {}
         named = [
             each.replace(
                 kind=each.kind if each.kind is each.VAR_KEYWORD else each.KEYWORD_ONLY,
                 annotation=declared(function, each.name),
             )
             for each in self._signature.parameters.values()
-            if each.kind is not each.VAR_POSITIONAL
+            if each.kind is not each.VAR_POSITIONAL and each.name not in self._bound
         ]
 
         def collect(**arguments: Any) -> Data:
@@ -40,7 +43,7 @@ class Parameters:
                 f"Tool {name} has a parameter that a model cannot fill in: {error.message.partition('. ')[0]}. "
                 "Give it a JSON or pydantic type, or pass the object in deps."
             ) from None
-        docstring = parse(inspect.getdoc(getattr(function, "func", function)) or "")
+        docstring = parse(_docstring(function))
         self.description = (docstring.description or "").strip()
         described = {each.arg_name: each.description for each in docstring.params if each.description}
         for parameter, schema in self.schema.setdefault("properties", {}).items():
@@ -50,6 +53,8 @@ class Parameters:
 
     def load(self, arguments: Data) -> Data:
         """Typed arguments by name, defaults included. Raises ValueError if they don't fit."""
+        if taken := arguments.keys() & self._bound:
+            raise ValueError(f"{min(taken)}: Unexpected keyword argument")
         try:
             return self._adapter.validate_json(to_json(arguments))
         except ValidationError as error:
@@ -59,3 +64,9 @@ class Parameters:
         """Arguments by name, as the function takes them."""
         first = [name for name, each in self._signature.parameters.items() if each.kind is each.POSITIONAL_ONLY]
         return [arguments[name] for name in first], {name: arguments[name] for name in arguments if name not in first}
+
+
+def _docstring(function: Callable[..., Any]) -> str:
+    function = function.func if isinstance(function, partial) else function
+    method = vars(type(function)).get("__call__")
+    return (inspect.isfunction(method) and method.__doc__) or inspect.getdoc(function) or ""

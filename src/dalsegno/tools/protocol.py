@@ -6,6 +6,8 @@ from typing import Any, Protocol, runtime_checkable
 from dalsegno.journal.records import Data
 from dalsegno.kernel.scope import Scope
 
+LISTING = "list_tools"
+
 
 class Offered(Protocol):
     """One tool that a model may call."""
@@ -28,5 +30,5 @@ class Offered(Protocol):
 class Toolset(Protocol):
     """Tools that are only known once a run has begun."""
 
-    async def offer(self, scope: Scope) -> Sequence[Offered]:
-        """Flow code, run once for each call of an agent."""
+    async def offer(self, scope: Scope, key: str) -> Sequence[Offered]:
+        """Flow code, run once for each call of an agent: one step, named `LISTING`, with this key."""

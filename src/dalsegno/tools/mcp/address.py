@@ -1,0 +1,68 @@
+"""Where an MCP server is, and the SDK's transport to it."""
+
+import os
+import shlex
+import sys
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+Target = str | Sequence[str | os.PathLike[str]]
+
+_CONNECT_SECONDS = 10
+
+
+class Address:
+    """Only its `label` is shown or stored: a URL's path and a command's arguments may hold a key."""
+
+    def __init__(self, target: Target, env: Mapping[str, str] | None, headers: Mapping[str, str] | None) -> None:
+        self._env, self._headers = _texts(env, "env"), _texts(headers, "headers")
+        self._url = target if isinstance(target, str) and urlsplit(target).netloc else None
+        if self._url:
+            if urlsplit(self._url).scheme not in ("http", "https"):
+                raise ValueError("An MCP server's URL must start with http:// or https://.")
+            if env:
+                raise ValueError("env= is for an MCP server that a command starts. For a URL, use headers=.")
+            self.label = urlsplit(self._url).netloc.rpartition("@")[2]
+            return
+        words = shlex.split(target) if isinstance(target, str) else target
+        if not (isinstance(words, Sequence) and words and all(isinstance(each, str | os.PathLike) for each in words)):
+            raise TypeError('ds.MCP takes a URL, or a command such as "python server.py" or ["python", "server.py"].')
+        if headers:
+            raise ValueError("headers= is for an MCP server at a URL. For a command, use env=.")
+        self._command = [os.fspath(word) for word in words]
+        self.label = os.path.basename(self._command[0])
+
+    @property
+    def advice(self) -> str:
+        if self._url:
+            return "Check that it is running, and its URL and headers."
+        return "Check its command, and what it wrote to standard error."
+
+    @asynccontextmanager
+    async def transport(self) -> AsyncIterator[Any]:
+        import httpx2
+        from mcp import StdioServerParameters, stdio_client
+        from mcp.client.streamable_http import streamable_http_client
+
+        if self._url:
+            # A call's time is bounded by its step, and one that fails must not end the others.
+            timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+            async with (
+                httpx2.AsyncClient(headers=self._headers, timeout=timeout) as http,
+                streamable_http_client(self._url, http_client=http, keep_open_on_network_error=True) as streams,
+            ):
+                yield streams
+        else:
+            server = StdioServerParameters(command=self._command[0], args=self._command[1:], env=self._env)
+            async with stdio_client(server, sys.__stderr__ or sys.stderr) as streams:  # a child needs a real file
+                yield streams
+
+
+def _texts(given: Mapping[str, str] | None, what: str) -> dict[str, str]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping) or not all(isinstance(each, str) for pair in given.items() for each in pair):
+        raise TypeError(f"{what} must be a dict from names to text.")
+    return dict(given)

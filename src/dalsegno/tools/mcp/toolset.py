@@ -1,0 +1,158 @@
+"""An MCP server's tools, listed in a recorded step and each called as a step."""
+
+import base64
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from pydantic_core import to_json
+
+from dalsegno.errors import LimitExceeded, StepFailed
+from dalsegno.journal.messages import Image
+from dalsegno.journal.records import Data
+from dalsegno.kernel.attempt import Attempt
+from dalsegno.kernel.call import Call
+from dalsegno.kernel.host import Host
+from dalsegno.kernel.scope import Scope
+from dalsegno.tools.functions import TIMEOUT, Approval, approval_question, approval_rule
+from dalsegno.tools.mcp.address import Address, Target
+from dalsegno.tools.mcp.link import Link
+from dalsegno.tools.protocol import LISTING, Offered
+
+if TYPE_CHECKING:
+    from mcp.types import CallToolResult, ContentBlock
+
+MAX_PAGES = 100
+LISTING_SECONDS = 120.0  # a command may first download its server
+RECONNECTS = 2
+
+
+class MCP:
+    """The tools of an MCP server, for an agent's `tools=`: at a URL, or started by a command, with no shell.
+
+    `approval` is True, the names of the tools that need it, or a function of a call's arguments. `idempotent` names
+    the tools that may run again after being cut off. `env` and `headers` are never stored.
+    """
+
+    def __init__(
+        self,
+        url_or_command: Target,
+        approval: Approval | Collection[str] = False,
+        idempotent: Collection[str] = (),
+        *,
+        timeout: float | None = TIMEOUT,
+        env: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        if timeout is not None and not timeout > 0:
+            raise ValueError(f"timeout must be seconds above 0, or None for no limit, not {timeout!r}.")
+        self._address, self._timeout = Address(url_or_command, env, headers), timeout
+        self._gated = _names(approval, "approval") if isinstance(approval, Collection) else frozenset()
+        self._rule = approval_rule("an MCP server", False if isinstance(approval, Collection) else approval, None)
+        self._idempotent = _names(idempotent, "idempotent")
+        self._links: WeakKeyDictionary[Host, Link] = WeakKeyDictionary()
+
+    def __repr__(self) -> str:
+        return f"<MCP {self._address.label}>"
+
+    async def offer(self, scope: Scope, key: str) -> Sequence[Offered]:
+        details = {"server": self._address.label}
+        listed = await scope.step(
+            LISTING, self._list, key=key, idempotent=True, timeout=LISTING_SECONDS, retry=_reconnecting, details=details
+        )
+        names = [each["name"] for each in listed]
+        if unknown := sorted((self._gated | self._idempotent).difference(names)):  # a typo would leave a tool ungated
+            raise ValueError(
+                f"approval= or idempotent= names {', '.join(unknown)}, which the MCP server {self._address.label} "
+                f"doesn't have. Its tools are: {', '.join(names) or 'none'}."
+            )
+        return [_RemoteTool(self._step, each) for each in listed]
+
+    def _link(self, attempt: Attempt) -> Link:
+        if (host := attempt.owner.host) not in self._links:
+            self._links[host] = Link(self._address)
+            host.use(self._links[host])
+        return self._links[host]
+
+    async def _list(self, attempt: Attempt) -> list[Data]:
+        client, page = await self._link(attempt).reach()
+        tools = list(page.tools)
+        for _ in range(MAX_PAGES):
+            if not page.next_cursor:
+                return [{"name": t.name, "description": t.description or "", "schema": t.input_schema} for t in tools]
+            page = await client.list_tools(cursor=page.next_cursor, cache_mode="refresh")
+            tools += page.tools
+        raise LimitExceeded(f"The MCP server {self._address.label} lists over {MAX_PAGES} pages of tools. Offer fewer.")
+
+    def _step(self, scope: Scope, tool: Offered, arguments: Data, key: str, details: Data) -> Call:
+        gated = tool.name in self._gated or self._rule(arguments)
+        return scope.step(
+            tool.name,
+            lambda attempt: self._call(attempt, tool.name, arguments),
+            key=key,
+            kind="tool",
+            input=arguments,
+            idempotent=tool.name in self._idempotent,
+            timeout=self._timeout,
+            retry=_reconnecting,
+            approval=approval_question(tool.name, arguments, tool.schema) if gated else None,
+            ask_when_cut=True,
+            details=details,
+        )
+
+    async def _call(self, attempt: Attempt, name: str, arguments: Data) -> Any:
+        client, _ = await self._link(attempt).reach()
+        from mcp import ConnectionClosedError, MCPError
+
+        edited = attempt.edited_arguments
+        try:
+            return _output(await client.call_tool(name, arguments if edited is None else edited))
+        except ConnectionClosedError:
+            attempt.unsure = True
+            raise ConnectionError(
+                f"The MCP server {self._address.label} was lost during {name}, which may or may not have taken effect."
+            ) from None
+        except MCPError as error:
+            raise StepFailed(error.message) from None
+
+
+class _RemoteTool:
+    """Its server checks the arguments."""
+
+    def __init__(self, step: Callable[[Scope, Offered, Data, str, Data], Call], listed: Data) -> None:
+        self._step = step
+        self.name, self.description, self.schema = listed["name"], listed["description"], listed["schema"]
+
+    def with_json(self, scope: Scope, arguments: Data, *, key: str, details: Data) -> Call:
+        return self._step(scope, self, arguments, key, details)
+
+
+def _reconnecting(error: Exception, failures: int) -> float | None:
+    """A call that may have arrived is only offered for a retry if it is idempotent."""
+    return 0.1 * 4.0**failures if isinstance(error, ConnectionError) and failures < RECONNECTS else None
+
+
+def _names(given: Collection[str], what: str) -> frozenset[str]:
+    if not isinstance(given, list | tuple | set | frozenset) or not all(isinstance(each, str) for each in given):
+        raise TypeError(f'{what}= of an MCP server takes a list of tool names, such as ["search"], not {given!r}.')
+    return frozenset(given)
+
+
+def _output(result: "CallToolResult") -> Any:
+    parts = [_part(block) for block in result.content]
+    if not parts and result.structured_content is not None:
+        parts = [to_json(result.structured_content).decode()]
+    texts = [part for part in parts if isinstance(part, str)]
+    if result.is_error:
+        raise StepFailed("\n".join(texts) or "The tool failed, and gave no reason.")
+    return "\n".join(texts) if len(texts) == len(parts) else parts
+
+
+def _part(block: "ContentBlock") -> str | Image:
+    if block.type == "text":
+        return block.text
+    if block.type == "image":
+        return Image(base64.b64decode(block.data), block.mime_type)
+    if block.type == "resource":
+        return getattr(block.resource, "text", f"[{block.resource.uri}: binary data, not shown]")
+    return f"[{block.name}: {block.uri}]" if block.type == "resource_link" else f"[{block.type}, not shown]"
