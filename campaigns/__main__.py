@@ -10,11 +10,13 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
+import dalsegno as ds
 from campaigns.mutations import mutations
 from dalsegno.stores.memory import MemoryStore
 from tests.promises.rig import kills as killing
 from tests.promises.rig.clock import simulate
 from tests.promises.rig.cuts import every_cut
+from tests.promises.rig.fuzz import fuzz_snapshots
 from tests.promises.rig.history import actions_for, random_history
 from tests.promises.rig.leaks import growth, is_flat
 from tests.promises.rig.programs import PROGRAMS
@@ -67,7 +69,28 @@ def leaks(count=10_000):
     }
 
 
-CAMPAIGNS = {campaign.__name__: campaign for campaign in (cuts, histories, kills, leaks, mutations)}
+def snapshots(count=20_000, seed=0):
+    """Damaged snapshots, each refused or else restored, read and resumed."""
+    return fuzz_snapshots(count, seed)
+
+
+def steps():
+    """A flow that never ends, up to the limit of a run's steps."""
+
+    @ds.step
+    async def nothing():
+        pass
+
+    @ds.flow
+    async def endless():
+        while True:
+            await nothing()
+
+    error = endless.execute().error
+    return {"error": error, "failed": "1,000,000 steps" not in error}
+
+
+CAMPAIGNS = {each.__name__: each for each in (cuts, histories, kills, leaks, mutations, snapshots, steps)}
 
 
 def main():

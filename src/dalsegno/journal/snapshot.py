@@ -8,6 +8,7 @@ from pydantic_core import from_json, to_json
 from dalsegno.errors import StoreError
 from dalsegno.journal.ledger import Ledger
 from dalsegno.journal.records import FORMAT, Record
+from dalsegno.journal.shapes import fits
 
 _LAST_SECOND = 250_000_000_000  # datetime ends soon after
 
@@ -49,16 +50,22 @@ class Snapshot:
 def _check(program: str, records: Any) -> None:
     for number, record in enumerate(records, 1):
         match record:
-            case [str(kind), int(time) | float(time), str() | None, dict()] if 0 <= time < _LAST_SECOND:
-                if (kind == "run_created") == (number == 1):
+            case [str(kind), int(time) | float(time), str() | None, dict(data)] if 0 <= time < _LAST_SECOND:
+                if (kind == "run_created") == (number == 1) and fits(kind, data) and _has_text(records, number):
                     continue
         raise ValueError(f"Record {number} of the snapshot is damaged. Export it again.")
     try:
         created = Ledger(records).created
     except StoreError as error:
         raise ValueError(f"The snapshot is damaged ({error.__cause__ or error!r}). Export it again.") from None
-    match created:
-        case {"program": name, "seed": str(), "input": _, "session": str() | None, "priority": int(), "metadata": {}}:
-            if name == program:
-                return
-    raise ValueError("The snapshot's first record is damaged. Export it again.")
+    indexed = f"{program}{created['session']}".isprintable() and abs(created["priority"]) <= 2**31
+    if created["program"] != program or not indexed:
+        raise ValueError("The snapshot's first record is damaged. Export it again.")
+
+
+def _has_text(records: list[Any], number: int) -> bool:
+    """A `text` record may leave its text to the next record, which has it as a step's output."""
+    match records[number - 1 : number + 1]:
+        case [_, [_, _, _, {"output": str()}]] | [[_, _, _, {"text": _}], *_]:
+            return True
+    return bool(records[number - 1][0] != "text")

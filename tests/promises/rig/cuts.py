@@ -45,6 +45,7 @@ class Cut:
                 for process in self._processes:
                     await process.leave()
         self.world.verify()
+        assert ds.Snapshot.from_json(state.snapshot().to_json()) == state.snapshot()
         effects = {label: count for (_, label), count in self.world.effects.items()}
         # A result that a person vouches for comes without the step's writes to memory.
         vouched = {label: self.world.values[self.id, label] for _, label in self.world.vouched}

@@ -24,8 +24,22 @@ _PATIENCE = 300  # simulated seconds
 
 # How often a random history takes each action. Each has a process, a run and a number from 0 to 5 to vary it.
 ACTIONS = {
-    **{"turn": 8, "wait": 8, "start": 2, "suspend": 2, "pause": 3, "cancel": 2, "resume": 7, "send": 3, "answer": 4},
-    **{"edit": 1, "follow": 1, "copy": 1, "crash": 2, "restart": 1, "fail": 2, "expire": 1},
+    "turn": 8,
+    "wait": 8,
+    "start": 2,
+    "suspend": 2,
+    "pause": 3,
+    "cancel": 2,
+    "resume": 7,
+    "send": 3,
+    "answer": 4,
+    "edit": 1,
+    "follow": 1,
+    "copy": 1,
+    "crash": 2,
+    "restart": 1,
+    "fail": 2,
+    "expire": 1,
 }
 
 

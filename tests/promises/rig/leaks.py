@@ -85,9 +85,17 @@ async def ending(way):
 
 
 _WAYS = {
-    **{"finished": "finished", "deleted": "finished", "agent": "finished", "answered": "finished", "failed": "failed"},
-    **{"timed out": "failed", "cancelled": "cancelled", "suspended": "cancelled", "asleep": "cancelled"},
-    **{"paused": "paused", "asking": "waiting"},
+    "finished": "finished",
+    "deleted": "finished",
+    "agent": "finished",
+    "answered": "finished",
+    "failed": "failed",
+    "timed out": "failed",
+    "cancelled": "cancelled",
+    "suspended": "cancelled",
+    "asleep": "cancelled",
+    "paused": "paused",
+    "asking": "waiting",
 }
 
 

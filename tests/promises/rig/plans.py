@@ -1,4 +1,4 @@
-"""Generated programs. A plan is a tree in JSON, one flow carries out any plan, and `expected` says what it must give."""
+"""Generated programs. A plan is a tree in JSON, one flow carries out any plan, and `expected` gives its output."""
 
 import asyncio
 import itertools
