@@ -4,7 +4,9 @@ import functools
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from copy import copy, deepcopy
-from typing import Any, Generic, ParamSpec, Protocol, TypeVar, overload
+from typing import Any, Generic, ParamSpec, Protocol, overload
+
+from typing_extensions import TypeForm, TypeVar
 
 from dalsegno.journal.codec import Codec, declared
 from dalsegno.journal.records import Data
@@ -16,6 +18,7 @@ from dalsegno.kernel.scope import Scope, digest, in_flow
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Answer = TypeVar("Answer", default=Any)
 
 
 class Step(Generic[P, R]):
@@ -114,11 +117,7 @@ def step(function: Any = None, /, *, idempotent: bool = False, retries: int = 0,
     return Step(function, idempotent, retries, timeout)
 
 
-@overload
-def ask(prompt: str, answer: type[R]) -> Coroutine[Any, Any, R]: ...
-@overload
-def ask(prompt: str, answer: Any = Any) -> Coroutine[Any, Any, Any]: ...
-def ask(prompt: str, answer: Any = Any) -> Coroutine[Any, Any, Any]:
+def ask(prompt: str, answer: TypeForm[Answer] = Any) -> Coroutine[Any, Any, Answer]:
     """Ask a person, and wait for as long as it takes for an answer of the given type."""
     scope = in_flow("ds.ask()")
     if not isinstance(prompt, str):

@@ -15,7 +15,7 @@ T = TypeVar("T")
 Job = tuple[asyncio.Future[Any], Callable[..., Any], tuple[Any, ...]]
 Outcome = tuple[Any, BaseException | None]
 
-POLL = 0.015  # how often to look for other processes' writes
+POLL = 0.025  # how often to look for other processes' writes
 
 
 class Lane:

@@ -1,0 +1,74 @@
+"""The public API as lines of text. `python -m tests.support.surface` adds new lines to the record, and removes none."""
+
+import dataclasses
+import enum
+import inspect
+from pathlib import Path
+
+import dalsegno as ds
+from dalsegno import server, testing
+from dalsegno.cli.grammar import _COMMANDS, _EVERYWHERE
+from dalsegno.stores import protocol
+
+RECORD = Path(__file__).parents[1] / "api.txt"
+
+# Users get these from calls, and never construct them.
+GIVEN = {ds.Context, ds.Event, ds.Pending, ds.Program, ds.Run, ds.RunState, ds.RunSummary, ds.Snapshot, ds.StepState}
+# These classes have other members too, which are for the package's own use.
+PROGRAM = ["execute", "execute_async", "stream_async"]
+ONLY = {
+    ds.Program: PROGRAM,
+    ds.Agent: PROGRAM,
+    ds.Chain: [*PROGRAM, "load", "to_mermaid"],
+    **dict.fromkeys([ds.LLMStep, ds.ToolStep, ds.HumanStep, ds.MCP, testing.StoreConformance], ()),
+}
+STORE = ["Connection", "Header", "Page", "Stored", "Claim", "Commit", "Command", "Query", "OwnershipLost", "StoreBusy"]
+
+
+def parameters(name, function):
+    yield f"{name}()"
+    listed = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
+    for position, each in enumerate(listed):
+        if not each.name.startswith("_"):
+            place = position if each.kind <= each.POSITIONAL_OR_KEYWORD else each.kind.description
+            default = "" if each.default is each.empty else f" = {each.default!r}"
+            yield f"{name}({each.name}{default}) {place}"
+
+
+def members(name, kind):
+    if issubclass(kind, Exception):
+        yield from (f"{name} is a {base.__name__}" for base in kind.__mro__[1:-2])
+        return
+    if issubclass(kind, enum.Enum):
+        yield from (f"{name}.{each.name} = {each.value!r}" for each in kind)
+        return
+    yield name
+    if kind not in GIVEN and not getattr(kind, "_is_protocol", False):
+        yield from parameters(name, kind)
+    fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    for member in ONLY.get(kind, {*fields, *dir(kind)} - set(dir(tuple))):
+        if not member.startswith("_"):
+            value = None if member in fields else getattr(kind, member)
+            yield from parameters(f"{name}.{member}", value) if inspect.isroutine(value) else [f"{name}.{member}"]
+
+
+def surface():
+    lines = set()
+    for module, names in ((ds, ds.__all__), (testing, testing.__all__), (server, server.__all__), (protocol, STORE)):
+        for name in names:
+            value = getattr(module, name)
+            lines.update((members if inspect.isclass(value) else parameters)(f"{module.__name__}.{name}", value))
+    for command, (_, _, *options) in _COMMANDS.items():
+        lines.update(f"$ dalsegno {command} {flag}" for flags, _ in (*options, *_EVERYWHERE) for flag in flags)
+    for path, methods in server.create_app(ds.Runtime(), authenticate=lambda: None).openapi()["paths"].items():
+        lines.update(f"HTTP {path} {method.upper()}" for method in methods)
+    return lines
+
+
+def recorded():
+    return set(RECORD.read_text().splitlines())
+
+
+if __name__ == "__main__":
+    RECORD.touch()
+    RECORD.write_text("".join(f"{line}\n" for line in sorted(recorded() | surface())))

@@ -1,0 +1,79 @@
+"""A program written against a release keeps working, so the record in api.txt only ever grows."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import dalsegno as ds
+from tests.support.surface import recorded, surface
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_nothing_public_is_removed_or_changed():
+    assert sorted(recorded() - surface()) == []
+
+
+def test_whatever_is_new_is_recorded():
+    assert sorted(surface() - recorded()) == [], "If these are meant to be public: python -m tests.support.surface"
+
+
+def test_the_reference_has_every_name():
+    reference = (ROOT / "docs" / "reference.md").read_text()
+    assert [name for name in ds.__all__ if f"`{name}`" not in reference and f"`{name}(" not in reference] == []
+
+
+def test_importing_the_package_loads_no_provider_or_extra():
+    heavy = (
+        "anthropic ctranslate2 fastapi fcntl jsonschema mcp minijinja openai opentelemetry psycopg pydantic rich ruamel"
+    )
+    code = "import asyncio, sys; before = set(sys.modules); import dalsegno; print(*set(sys.modules) - before)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "dalsegno" in loaded
+    assert {name.partition(".")[0] for name in loaded} & set(heavy.split()) == set()
+
+
+TYPED = """
+from dataclasses import dataclass
+from typing import assert_type
+
+import dalsegno as ds
+
+@dataclass
+class Page:
+    title: str
+
+@ds.step(retries=1)
+async def fetch(url: str) -> Page:
+    return Page(url)
+
+@ds.tool
+def size(page: Page) -> int:
+    return len(page.title)
+
+writer = ds.Agent("writer", model="local", output=Page)
+
+@ds.flow
+async def report(url: str) -> float:
+    assert_type(await size(await fetch(url)), int)
+    assert_type(await ds.ask("Go?", bool), bool)
+    assert_type(await writer("Write."), Page)
+    await fetch(3)  # type: ignore[arg-type]
+    return 1.0
+
+async def main(runtime: ds.Runtime) -> None:
+    assert_type(report.execute("a").output, float)
+    assert_type(ds.Agent("a", model="local").execute("a").output, str)
+    assert_type(runtime.start(report, "a"), ds.Run[float])
+    assert_type((await runtime.start(writer, "a").result()).output, Page)
+    report.execute(3)  # type: ignore[arg-type]
+    async for text in runtime.get("a").text():
+        assert_type(text, str)
+"""
+
+
+def test_a_users_type_checker_infers_inputs_and_outputs(tmp_path):
+    (tmp_path / "app.py").write_text(TYPED)
+    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", tmp_path / "app.py"]
+    checked = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout
