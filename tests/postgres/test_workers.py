@@ -231,6 +231,16 @@ async def test_a_crashed_workers_run_is_taken_over(cluster):
     assert heir.began == ["b!"]
 
 
+async def test_an_orphan_that_was_sent_a_message_is_still_taken_over(cluster):
+    doomed = await cluster.worker()
+    run = await cluster.queue("a!")
+    await doomed.reaches("a!")
+    await crash(doomed.runtime)
+    await run.send("anybody there?")
+    await cluster.worker()
+    assert (await run.until("waiting")).questions[0].kind == "in_doubt"
+
+
 async def test_a_closed_worker_leaves_no_task_thread_or_connection(postgres, postgres_url):
     before = asyncio.all_tasks(), set(threading.enumerate())
     async with ds.Runtime(postgres_url, worker=True, programs=[errand], max_running=1, deps=Bench()) as runtime:

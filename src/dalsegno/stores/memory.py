@@ -173,7 +173,7 @@ class MemoryConnection:
         def is_due(header: Header) -> bool:
             if header.status is Status.WAITING:
                 return header.wake_at is not None and header.wake_at <= now
-            return header.status is Status.QUEUED or header.status in DRIVEN
+            return header.status in (Status.QUEUED, Status.ORPHANED, *DRIVEN)
 
         with self._store.lock:
             ownerless = (run for run in self._store.runs.values() if not run.owner and run.header.program in programs)

@@ -240,7 +240,7 @@ class StoreConformance:
             "rung": {"status": Status.WAITING, "wake_at": 10.0},
             "urgent": {"priority": 5, "program": "second"},
             "last": {},
-            "low": {"priority": -1},
+            "low": {"priority": -1, "status": Status.ORPHANED},  # as stored by a command that came after the death
             "early": {"status": Status.WAITING, "wake_at": 10.5},
             "asking": {"status": Status.WAITING, "waits_for": "answer"},
             "paused": {"status": Status.PAUSED, "wake_at": 1.0},

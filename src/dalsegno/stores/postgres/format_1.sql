@@ -39,7 +39,7 @@ CREATE INDEX runs_by_owner ON runs (owner) WHERE owner IS NOT NULL;
 CREATE INDEX runs_by_job ON runs (job) WHERE job IS NOT NULL;
 CREATE INDEX runs_by_wake ON runs (wake_at) WHERE job IS NULL AND status = 'waiting' AND wake_at IS NOT NULL;
 CREATE INDEX runs_passed_over ON runs (number)
-WHERE job IS NULL AND owner IS NULL AND (status IN ('queued', 'running', 'suspended') OR posted > 0);
+WHERE job IS NULL AND owner IS NULL AND (status IN ('queued', 'running', 'suspended', 'orphaned') OR posted > 0);
 
 CREATE TABLE pages (run bigint, seq bigint, body bytea NOT NULL, PRIMARY KEY (run, seq));
 CREATE TABLE drafts (run bigint, step text COLLATE "C", start bigint, body bytea NOT NULL);
@@ -68,7 +68,7 @@ RETURN left(regexp_replace(program, '[^ -~]', '_', 'g'), 23) || '-'
 CREATE FUNCTION wake(it runs, clock float8) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     delay float8 := CASE
-        WHEN it.status IN ('queued', 'running', 'suspended') OR it.posted > 0 THEN 0
+        WHEN it.status IN ('queued', 'running', 'suspended', 'orphaned') OR it.posted > 0 THEN 0
         WHEN it.status = 'waiting' THEN it.wake_at - clock
     END;
     deferred bigint;
@@ -272,7 +272,7 @@ BEGIN
             (SELECT number FROM runs WHERE job IS NULL AND status = 'waiting' AND wake_at <= clock + 60
                 AND owner IS NULL ORDER BY wake_at LIMIT 500)
             UNION ALL (SELECT number FROM runs WHERE job IS NULL AND owner IS NULL
-                AND (status IN ('queued', 'running', 'suspended') OR posted > 0) ORDER BY number LIMIT 500)
+                AND (status IN ('queued', 'running', 'suspended', 'orphaned') OR posted > 0) ORDER BY number LIMIT 500)
             UNION ALL (SELECT number FROM runs WHERE job IS NULL AND owner IS NOT NULL
                 AND owner NOT IN (SELECT id FROM alive) ORDER BY owner LIMIT 500)
         )) AND job IS NULL AND NOT EXISTS (SELECT FROM alive WHERE id = owner)

@@ -10,6 +10,7 @@ import math
 import time
 from collections.abc import Awaitable, Iterable
 from contextlib import suppress
+from typing import Any
 
 import psycopg
 from procrastinate import App, JobContext, PsycopgConnector
@@ -146,8 +147,11 @@ class Intake(JobManager):
     async def update_heartbeat(self, worker_id: int) -> None:
         await self._heeding(super().update_heartbeat(worker_id))
 
+    async def listen_for_jobs(self, **options: Any) -> None:
+        await self._heeding(super().listen_for_jobs(**options))
+
     async def _heeding(self, call: Awaitable[None]) -> None:
-        """The worker would go on after these errors, with a job held for good or with no heartbeat."""
+        """The worker would go on after these errors, with a job held for good, with no heartbeat, or deaf."""
         try:
             await call
         except ConnectorException as error:

@@ -29,7 +29,7 @@ _READ = f"""
 """
 _DUE = f"""
     SELECT {_COLUMNS} FROM dalsegno.headers WHERE NOT owned AND program = ANY (%s)
-    AND (status IN ('queued', 'running', 'suspended') OR status = 'waiting' AND wake_at <= %s)
+    AND (status IN ('queued', 'running', 'suspended', 'orphaned') OR status = 'waiting' AND wake_at <= %s)
     ORDER BY priority DESC, number LIMIT %s
 """
 _INBOX = """

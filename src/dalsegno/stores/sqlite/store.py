@@ -186,7 +186,7 @@ class SQLiteConnection:
         def ownerless(clause: str, *values: Any) -> Iterable[Header]:
             return islice((header for header in self._select(database, clause, values) if not header.owned), limit)
 
-        driven = "INDEXED BY runs_by_status WHERE status IN ('running', 'suspended') AND owner IS NOT ?"
+        driven = "INDEXED BY runs_by_status WHERE status IN ('running', 'suspended', 'orphaned') AND owner IS NOT ?"
         due = list(ownerless(f"{driven} AND program {_AMONG}", self._owners.me, json.dumps(programs)))
         for program in programs:
             queued = "INDEXED BY runs_queued WHERE status = 'queued' AND program = ? ORDER BY priority DESC, number"
