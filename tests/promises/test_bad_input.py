@@ -1,3 +1,4 @@
+import asyncio
 import dataclasses
 import datetime
 import itertools
@@ -170,6 +171,42 @@ async def test_input_at_the_limits_survives_a_snapshot_and_a_resume(store):
         await run.answer(10**3999)
         state = await run.result()
     assert state.output == [_nested(99), "bottom", 10**3999] and state.to_dict()["memory"] == {"deep": _nested(98)}
+
+
+class Outcry(BaseException):
+    pass
+
+
+class Touchy(dict):
+    def __iter__(self):
+        raise RuntimeError("Don't touch.")
+
+    keys = __iter__
+
+
+@pytest.mark.parametrize("error", [Outcry(), SystemExit(3), BaseExceptionGroup("", [Outcry()]), OSError(Touchy(a=1))])
+def test_whatever_a_step_raises_fails_its_run_and_nothing_else(error):
+    @ds.step
+    def throw():
+        raise error
+
+    @ds.flow
+    async def throwing():
+        await throw()
+
+    assert type(error).__name__ in throwing.execute().error
+
+
+def test_a_flow_that_spins_fails_instead_of_holding_the_loop(monkeypatch):
+    monkeypatch.setattr("dalsegno.kernel.loop._TURNS", range(1_000))
+
+    @ds.flow
+    async def polling():
+        task = asyncio.create_task(give())
+        while not task.done():
+            await asyncio.sleep(0)
+
+    assert "never waits" in polling.execute().error
 
 
 def test_a_run_fails_at_the_limit_of_steps_and_keeps_what_it_did(monkeypatch):

@@ -12,8 +12,8 @@ import pytest
 import dalsegno as ds
 from dalsegno.testing import Gate, ScriptedModel, crash
 from tests.promises.rig.leaks import Census
+from tests.promises.rig.parts import valid_history
 from tests.promises.rig.process import Process
-from tests.promises.rig.programs import valid_history
 from tests.promises.rig.world import World
 
 

@@ -17,7 +17,7 @@ def describe(error: BaseException) -> dict[str, Any]:
     failure: dict[str, Any] = {"module": kind.__module__, "type": kind.__qualname__, "message": _message(error)}
     if error.__traceback__ and error.__traceback__.tb_next:
         failure["traceback"] = clean("".join(traceback.format_tb(error.__traceback__.tb_next))[-_MAX_TRACEBACK:])
-    with suppress(TypeError, LimitExceeded):
+    with suppress(Exception):  # converting its arguments runs the user's code
         failure["args"] = plain(_builtin(kind).__reduce__(error)[1], "An error")
     for name, value in vars(error).items():
         with suppress(TypeError, LimitExceeded):

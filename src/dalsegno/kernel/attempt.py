@@ -156,7 +156,9 @@ class Attempt:
             value = await call.body(self)
             while holds.frozen and call.kind == "model":
                 await holds.thawed()
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
+        except (KeyboardInterrupt, GeneratorExit):  # the process is ending
+            raise
+        except BaseException as error:
             return self._end(*self._failure(error))
         what = f"The result of step {self.path}"
         try:

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 Main = Callable[[Scope], Coroutine[Any, Any, Any]]  # gives the run's output as plain JSON
 
+_SPINNING = "The flow never waits, so no step can end. Await the step itself instead of polling it with sleep(0)."
+
 
 class Execution:
     def __init__(self, owner: "Owner", main: Main) -> None:
@@ -118,8 +120,10 @@ class Execution:
             self.settle_memory()
         if holds.armed and holds.anywhere and (streaming := [each for each in self.flying.values() if each.held]):
             holds.reach(["chunk"], streaming[0].call)
-        if self.loop.ready:
+        if self.loop.ready and not self.error:
             self.loop.run()
+            if self.loop.ready:
+                self.error = self.error or InvalidState(_SPINNING)
         while not (self.main.done() or self.error):
             if self.unrouted:
                 calls, self.unrouted = self.unrouted, []

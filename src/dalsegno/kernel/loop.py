@@ -15,6 +15,8 @@ from dalsegno.errors import InvalidState
 
 log = logging.getLogger("dalsegno")
 
+_TURNS = range(1_000_000)  # a flow that isn't idle after these is spinning, and would hold up every other run
+
 SetTimer = Callable[[float, Callable[[], None]], Callable[[], None]]  # (delay, fire) -> cancel
 
 
@@ -31,9 +33,12 @@ class FlowLoop(asyncio.AbstractEventLoop):
         real, ready = asyncio._get_running_loop(), self.ready
         asyncio._set_running_loop(self)
         try:
-            while ready:
-                if not (handle := ready.popleft()).cancelled():
-                    handle._run()
+            for _ in _TURNS:
+                for _ in range(len(ready)):
+                    if not (handle := ready.popleft()).cancelled():
+                        handle._run()
+                if not ready:
+                    break
         finally:
             asyncio._set_running_loop(real)
 

@@ -8,7 +8,7 @@ import itertools
 import random
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import dalsegno as ds
 from dalsegno.stores.memory import MemoryStore
@@ -20,6 +20,7 @@ from tests.promises.rig.world import World
 
 _PROCESSES = ({"programs": [planned], "max_running": 1}, {"programs": [planned], "worker": True}, {})
 _STOPS = ("suspend", "pause", "cancel")
+_TAGS = ("before_step", "after_step", "safe_point", "chunk")
 _PATIENCE = 300  # simulated seconds
 
 # How often a random history takes each action. Each has a process, a run and a number from 0 to 5 to vary it.
@@ -60,6 +61,7 @@ class Call:
 @dataclass
 class Model:
     plan: list
+    breakpoints: list
     copied: bool = False
     calls: list[Call] = field(default_factory=list)
 
@@ -96,10 +98,12 @@ class History:
 
     async def start(self, place, run_id, number):
         if number > 2 and len(self.models) < 3:
-            self.models[run_id := f"run{len(self.models)}"] = Model(generate(self.random))
+            breakpoints = [self.random.choice(_TAGS)] if self.random.random() < 0.15 else []
+            self.models[run_id := f"run{len(self.models)}"] = Model(generate(self.random), breakpoints)
         if not self.models[run_id].copied:
             runtime = self.processes[place % 2].runtime
-            run = runtime.start(planned, self.models[run_id].plan, id=run_id, priority=number % 2)
+            holds = {"breakpoints": self.models[run_id].breakpoints}
+            run = runtime.start(planned, self.models[run_id].plan, id=run_id, priority=number % 2, **holds)
             self._track(place % 2, run_id, "start", run.state())
 
     async def suspend(self, place, run_id, number):
@@ -131,9 +135,12 @@ class History:
 
     async def follow(self, place, run_id, number):
         async def read(events):
-            seqs = itertools.count(1)
+            last = 0
             async for event in events:
-                self.world.expect(event.seq == next(seqs), f"A reader of {run_id} got a gap or a repeat.")
+                if event.type != "text":  # a reader isn't given again the text that it heard live
+                    passed = {record[0] for record in self.world.journals[run_id][last : event.seq - 1]}
+                    self.world.expect(event.seq > last and passed <= {"text"}, "A reader got a gap or a repeat.")
+                    last = event.seq
                 await self._listen(event)
 
         self._track(place, run_id, "events", read(self._run(place, run_id).events()))
@@ -147,7 +154,7 @@ class History:
                 await copy.delete()
                 copy = await runtime.restore(snapshot, id=f"copy{next(self._moments)}")
             if len(self.models) < 3:
-                self.models[copy.id] = Model(self.models[run_id].plan, copied=True)
+                self.models[copy.id] = replace(self.models[run_id], copied=True, calls=[])
 
     # Faults
 
@@ -196,7 +203,8 @@ class History:
         while (state := await run.state()).status != "finished":
             self.world.verify()
             assert loop.time() < deadline, f"{run_id} is stuck: {self.world.status(run_id)}"
-            if untouched and state.status in ("paused", "cancelled", "suspended") and not state.error:
+            stopped = state.status in ("paused", "cancelled", "suspended") and not state.error
+            if untouched and stopped and not model.breakpoints:
                 self.world.expect(not _last_word(model, ("resume",), _STOPS), f"Promise 4: {run_id} lost a resume.")
             if await nudge(self.world, state, lambda *call, **options: self._call(1, run_id, *call, **options)):
                 untouched = False
@@ -219,7 +227,9 @@ class History:
 
         stored = [data["message"] for kind, _, _, data in journal if kind == "message_sent"]
         received = [item["message"] for item in state.output if isinstance(item, dict)]
-        expect(Counter(received) == Counter(stored[: len(received)]), f"Promise 4: received {received} of {stored}.")
+        read = [stored[n - 1] for kind, _, _, data in journal if kind == "messages_read" for n in data["numbers"]]
+        taken = received + read
+        expect(Counter(taken) == Counter(stored[: len(taken)]), f"Promise 4: took {taken} of {stored}.")
         sends = [call for call in model.calls if call.verb in ("send", "resume") and call.value]
         for call in sends:
             count = stored.count(call.value)
@@ -247,6 +257,8 @@ class History:
             raise ds.StoreError(f"The store failed {side} a {call}.")
 
     async def _listen(self, event):
+        if event.data.get("live"):
+            return
         stored = self.world.journals[event.run_id][event.seq - 1 : event.seq]
         self.world.expect([record[0] for record in stored] == [event.type], "Promise 5: an event is not stored.")
 

@@ -8,8 +8,12 @@ import threading
 from contextlib import suppress
 from typing import NamedTuple
 
+from pydantic_core import from_json, to_json
+
 import dalsegno as ds
 from dalsegno.testing import ScriptedModel
+
+_MANY_STRINGS = to_json([f"string {number}" for number in range(100_000)])
 
 
 class Census(NamedTuple):
@@ -22,6 +26,7 @@ class Census(NamedTuple):
     async def take(cls):
         for _ in range(20):  # what has ended is cleared away by callbacks
             await asyncio.sleep(0)
+        from_json(_MANY_STRINGS)  # fills the reader's cache of short strings, which would else grow for a long while
         gc.collect()
         return cls(
             len(asyncio.all_tasks()), threading.active_count(), len(os.listdir("/dev/fd")), sys.getallocatedblocks()

@@ -2,49 +2,21 @@
 
 import asyncio
 import itertools
+import re
 
 import dalsegno as ds
+from tests.promises.rig.parts import announce, effect, flaky, lookup, pay, scripted, write
 
-
-async def work(label, seconds, *, idempotent, failures=0, value=None):
-    """The effect comes midway, so that a step can be cut off on either side of it."""
-    context = ds.context()
-    process, world = context.deps, context.deps.world
-    await process.still_alive()
-    with world.body(label, idempotent=idempotent) as which:
-        if seconds:
-            await asyncio.sleep(seconds / 2)
-            await ds.safe_point()
-            await process.still_alive()
-        if world.raised[which] < failures:
-            world.raised[which] += 1
-            raise LookupError(label)
-        world.effects[which] += not idempotent
-        world.values[which] = context.memory[label] = label if value is None else value
-        if seconds:
-            await asyncio.sleep(seconds / 2)
-        return world.values[which]
-
-
-@ds.step
-async def effect(label, seconds=0, failures=0):
-    return await work(label, seconds, idempotent=False, failures=failures)
-
-
-@ds.step(idempotent=True)
-async def lookup(label, seconds=0):
-    return await work(label, seconds, idempotent=True)
-
-
-@ds.step(retries=2)
-async def flaky(label, seconds=0):
-    return await work(label, seconds, idempotent=False, failures=2)
-
-
-@ds.step
-async def announce(label, choice):
-    """Commits the world to what timing decided, so a replay that decides otherwise is caught."""
-    return await work(label, 0, idempotent=False, value=choice)
+agent = ds.Agent(
+    "agent", model=scripted("agent", [("write", {"label": "{}-w"}), ("pay", {"label": "{}-p"})]), tools=[write, pay]
+)
+chain = ds.Chain(
+    "chain",
+    steps=[
+        ds.ToolStep("each", write, for_each="[1, 2]", arguments={"label": "{{ input }}-{{ item }}"}),
+        ds.ToolStep("last", write, dependencies="each", arguments={"label": "{{ input }}"}),
+    ],
+)
 
 
 @ds.flow
@@ -69,6 +41,11 @@ async def perform(kind, label, seconds, children):
             return [await ds.ask(label, str)]
         case "receive":
             return [{"message": await ds.receive()}]
+        case "agent":
+            return re.findall("<(.*?)>", await agent(label))
+        case "chain":
+            outputs = await chain(label)
+            return [*outputs["each"], outputs["last"]]
         case "nest":
             return await planned(children[0])
         case "sequence":
@@ -107,11 +84,12 @@ def expected(plan, choices):
     if kind in ("race", "timeout"):
         children = children[choices[label] : choices[label] + 1]
     if kind in _LEAVES:
-        return {"sleep": [], "receive": [None], "handled": [f"{label}-instead"]}.get(kind, [label])
+        endings = {"sleep": [], "handled": ["-instead"], "agent": ["-w", "-p"], "chain": ["-1", "-2", ""]}
+        return [None] if kind == "receive" else [label + ending for ending in endings.get(kind, [""])]
     return _joined(expected(child, choices) for child in children)
 
 
-_LEAVES = ("effect", "effect", "effect", "lookup", "flaky", "handled", "sleep", "ask", "broken", "receive")
+_LEAVES = (*["effect"] * 4, "lookup", "flaky", "handled", "sleep", "ask", "agent", "chain", "broken", "receive")
 _BRANCHES = ("sequence", "sequence", "gather", "group", "nest", "race", "timeout")
 
 

@@ -3,53 +3,7 @@
 import asyncio
 
 import dalsegno as ds
-from dalsegno.testing import ScriptedModel
-from tests.promises.rig.plans import effect, flaky, lookup, work
-
-MOMENT = 0.002
-
-
-def valid_history(messages):
-    """Whether every tool call is followed at once by exactly one result, and nothing else has any."""
-    owed = []
-    for message in messages:
-        if [part.call_id for part in message.parts if isinstance(part, ds.ToolResult)] != owed:
-            return False
-        owed = [call.id for call in message.tool_calls]
-    return not owed
-
-
-def scripted(name, *rounds):
-    """A model that makes each round's calls in turn, and then repeats all their results."""
-
-    def reply(request):
-        world, turn = ds.context().deps.world, sum(message.role == "assistant" for message in request.messages)
-        with world.body(f"{name}: {request.messages[0].text}: {turn}", idempotent=True):
-            world.expect(valid_history(request.messages), f"Promise 6: {name} got {request.messages}.")
-        if turn < len(rounds):
-            return ["Let me ", "see.", *(ScriptedModel.call(tool, **arguments) for tool, arguments in rounds[turn])]
-        results = (part.text for each in request.messages for part in each.parts if isinstance(part, ds.ToolResult))
-        return [f"{name} says ", *(f"<{text}>" for text in results)]
-
-    return ScriptedModel(reply, name=name)
-
-
-@ds.tool
-async def write(label: str):
-    return await work(label, MOMENT, idempotent=False)
-
-
-@ds.tool(idempotent=True)
-async def read(label: str):
-    return await work(label, MOMENT, idempotent=True)
-
-
-@ds.tool(approval=True)
-async def pay(label: str):
-    world, run_id = ds.context().deps.world, ds.context().run.id
-    answers = [data["value"] for kind, _, _, data in world.journals[run_id] if kind == "question_answered"]
-    world.expect(True in answers, f"{label} ran without an approval.")
-    return await work(label, MOMENT, idempotent=False)
+from tests.promises.rig.parts import MOMENT, effect, flaky, lookup, pay, read, scripted, write
 
 
 @ds.flow
