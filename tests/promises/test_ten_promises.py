@@ -186,6 +186,15 @@ async def test_promise_3_an_owner_of_an_earlier_epoch_records_nothing(process, c
     assert errand.effects == ["a", "b"] and "passed to another owner" in caplog.text
 
 
+async def test_promise_3_an_owner_of_an_earlier_epoch_acknowledges_nothing(process):
+    errand, owner = Errand(), await process()
+    run = owner.runtime.start(errand.flow)
+    await errand.gate.reached
+    await owner.claim(run.id)
+    with pytest.raises(ds.StoreError, match="another owner"):
+        await run.resume()  # it changes nothing here, but the new owner may have paused the run
+
+
 @pytest.mark.parametrize("crashing", [False, True])
 async def test_promise_4_stored_commands_take_effect_once_and_in_order(process, crashing):
     gate, dam, posts = Gate(), Dam(), Posts()

@@ -236,12 +236,11 @@ class Owner:
     def _commit(self, starts: Sequence[Record]) -> None:
         drafts = self._drafts() if self._draft_now else ()
         self.releasing = self.execution is None
-        if starts or drafts or self.writer.lines or self.releasing or self._look_in_inbox:
+        # Even a command that changed nothing waits for a commit, which shows that this is still the owner.
+        if starts or drafts or self.writer.lines or self.releasing or self._look_in_inbox or self._replies:
             self._look_in_inbox = self._untouched = False
             self._replying, self._replies = self._replies, []
             self._await_commit(self.writer.send(starts, drafts, self.releasing), first=True)
-        elif self._replies:
-            _tell(self._replies)
 
     def _await_commit(self, commit: Commit, first: bool) -> None:
         sending = self.writer.sending
