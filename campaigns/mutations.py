@@ -20,11 +20,11 @@ MUTATIONS = {
     "durable start": [
         (
             "kernel/owner.py",
-            "            self._await_commit(self.writer.send(",
+            "            writer.send(",
             "            if starts:\n"
             "                self.execution.committed(True)\n"
             "                self.execution.launch(False)\n"
-            "            self._await_commit(self.writer.send(",
+            "            writer.send(",
         )
     ],
     "inbox order": [("kernel/owner.py", "in reversed(inbox)", "in inbox")],

@@ -106,10 +106,15 @@ class _Walk:
                 return items
             fields = {}
             for key, item in value.items():
+                if type(key) is str and key not in fields and as_is((key, item)):
+                    self.room -= len(key) + (len(item) if type(item) is str else 16)
+                    fields[key] = item
+                    continue
                 name = self.visit(key, depth) if type(key) is str else self._name(key, depth)
                 if name in fields:
                     raise _Unfit(f"two keys that both read {name!r}")
                 fields[name] = self.visit(item, depth)
+            self.visit(None, depth)  # checks the room
             return fields
         except _Unfit as unfit:
             unfit.keys.append(key)

@@ -31,7 +31,6 @@ class Attempt:
     _buffer: deque[str] | None = None  # text that arrived while the run was frozen
     chunks: list[str] | None = None  # text that has gone out
     length = 0
-    drafted = (0, 0)  # how many chunks, and characters, the store has
     over = False
     queueing = False  # set by a body that only waits for its turn, which a pause need not wait for
     unsure = False  # set by a body that is about to raise with no word of whether its effect took place
@@ -207,7 +206,6 @@ class Attempt:
             text = "".join(self.chunks)
             whole = {} if data.get("output") == text else {"text": text}
             self.owner.record("text", self.path, whole | {"attempt": self.number, "offset": 0})
-            if self.drafted[0]:
-                self.owner.writer.undraft.append(self.path)
+            self.owner.writer.drafts.end(self.path)
         self.owner.record(kind, self.path, data)
         self.execution.landed(self.call)

@@ -24,6 +24,7 @@ from dalsegno.kernel.loop import FlowLoop
 from dalsegno.kernel.memory import Memory
 from dalsegno.kernel.scope import Scope
 from dalsegno.kernel.waits import Waits
+from dalsegno.kernel.workers import Seat
 
 if TYPE_CHECKING:
     from dalsegno.kernel.owner import Owner
@@ -51,6 +52,7 @@ class Execution:
         self.cleared: list[Call] = []
         self.flying: dict[str, Attempt] = {}
         self._outcomes: list[tuple[int, Call]] = []
+        self.idle: deque[Seat] = deque()  # those that may have a worker to spare
         self.nested: dict[str, Data] = {}  # the programs that the replay is inside
         self._asked: set[str] = set()
         self._misfits: dict[str, str] = {}
@@ -87,6 +89,13 @@ class Execution:
                 attempt.cut("abandoned")
         else:
             self._abandon(entry)
+            if call.seat:
+                call.seat.note(call)
+
+    def admit(self, call: Call) -> None:
+        """A call has nothing left to wait for, but perhaps a worker."""
+        if not call.seat or call.seat.admit(call):
+            self.ready.append(call)
 
     # For the owner
 
@@ -136,6 +145,9 @@ class Execution:
                 if holds.armed and call.live and not call.dropped and holds.around(call, "after"):
                     return
                 self._hand_over(heapq.heappop(outcomes)[1])
+            elif self.idle:
+                self.idle.popleft().stand_aside()
+                self.loop.run()
             elif not self.waits.end_one():
                 return
 
@@ -179,6 +191,7 @@ class Execution:
             else:
                 call.passed = None
                 self.flying[call.entry.path] = Attempt(call, self._context.copy())
+        self.owner.kick()  # behind the bodies in the queue, so a result that is ready at once waits no extra turn
 
     def landed(self, call: Call) -> None:
         del self.flying[call.entry.path]
@@ -217,6 +230,7 @@ class Execution:
         self.ready.clear()
         self._outcomes.clear()
         self.unrouted.clear()
+        self.idle.clear()
         if not self.flying:
             del self.waits, self.main  # they refer back to this, and without a cycle the run's memory is freed at once
 
@@ -241,13 +255,17 @@ class Execution:
 
     def _route(self, call: Call) -> None:
         entry = call.entry
+        if call.seat:
+            call.seat.note(call)
         if call.dropped:
             return
         if entry.outcome is not None:
             call.live = call.kind not in WAITS
             heapq.heappush(self._outcomes, (entry.order, call))
         elif not self.waits.detain(call):
-            self.ready.append(call)
+            self.admit(call)
+        elif call.seat and (entry.question or call.kind == "message"):
+            call.seat.note(call, asking=True)
 
     def _hand_over(self, call: Call) -> None:
         entry, outcome = call.entry, call.outcome

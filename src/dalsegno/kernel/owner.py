@@ -9,7 +9,7 @@ import logging
 from collections import deque
 from collections.abc import Sequence
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from dalsegno.errors import DalsegnoError, ReplayMismatch
 from dalsegno.journal.failures import describe, headline
@@ -19,39 +19,33 @@ from dalsegno.journal.status import DRIVEN, Status
 from dalsegno.kernel import commands
 from dalsegno.kernel.execution import Execution, Main
 from dalsegno.kernel.host import Host, current
-from dalsegno.kernel.writer import Writer
+from dalsegno.kernel.writer import Outcome, Reply, Writer
 from dalsegno.stores.protocol import Claim, Command, Commit
 
 log = logging.getLogger("dalsegno")
 
 LINGER = 1.0  # a timer nearer than this is waited for in memory, which is cheaper than a replay
-DRAFT_INTERVAL = 0.25
 _STOPS_AT = {"pause": Status.PAUSED, "cancel": Status.CANCELLED}
 _STUCK = "InvalidState: The flow is waiting for something that no step, question, message or timer will bring."
-
-Reply = asyncio.Future[None]
 
 
 class Owner:
     def __init__(self, host: Host, claim: Claim, main: Main | None) -> None:
         self.host, self.main = host, main  # without the program, commands are recorded but nothing runs
         self.id, self.created = claim.run.header.id, claim.run.header.created
-        self.writer = Writer(host, claim)
+        self.context = contextvars.copy_context()
+        self.context.run(current.set, None)
+        self.writer = Writer(host, claim, self.context)
         self.ledger, self.record = self.writer.ledger, self.writer.record
         self.execution: Execution | None = None
         self.leaving = False  # the runtime wants it back in the queue
         self.releasing = False
         self.gone: asyncio.Future[None] = host.loop.create_future()
         self._commands: deque[tuple[Data, Reply | int]] = deque()  # with whom to tell, or its number in the inbox
-        self._replies: list[tuple[Reply, Exception | None]] = []  # to give once the next commit is durable
-        self._replying: list[tuple[Reply, Exception | None]] = []
         self._untouched = True
-        self._kicked = self._look_in_inbox = self._draft_now = False
+        self._kicked = self._ticking = self._look_in_inbox = self._failed = False
         self._alarm: tuple[float, asyncio.TimerHandle] | None = None
-        self._draft_timer: asyncio.TimerHandle | None = None
         self._arrivals: list[asyncio.Future[None]] = []
-        self.context = contextvars.copy_context()
-        self.context.run(current.set, None)
         if self.ledger.status in DRIVEN:
             self._recover(claim)
         self._take_inbox(claim.commands)
@@ -92,7 +86,7 @@ class Owner:
         for attempt in attempts:
             attempt.cut("closed")
         if error:
-            self.releasing = True
+            self.releasing = self._failed = True
             self.host.loop.call_soon(self._let_go, error, context=self.context)
         return [attempt.task for attempt in attempts]
 
@@ -138,7 +132,7 @@ class Owner:
 
     def spoke(self, step: str, data: Data) -> None:
         self.host.streamed(self, "text", step, data)
-        self._draft_timer = self._draft_timer or self.host.loop.call_later(DRAFT_INTERVAL, self._draft_is_due)
+        self.writer.drafts.add(step, data, self.kick)
 
     async def commands_arrived(self) -> None:
         while self.expecting and not self.gone.done():
@@ -151,6 +145,7 @@ class Owner:
         self._kicked = False
         if self.releasing:
             return
+        self._ticking = True
         try:
             while self._commands and not self.releasing:
                 self._obey(*self._commands.popleft())
@@ -162,6 +157,7 @@ class Owner:
         except Exception as error:
             log.exception("Run %s could not be driven, and is left as it was last stored.", self.id)
             self.cut_off(error)
+        self._ticking = False
 
     def _obey(self, command: Data, sender: Reply | int) -> None:
         untouched, self._untouched = self._untouched, False
@@ -170,7 +166,7 @@ class Owner:
             commands.obey(self, command)
         except ReplayMismatch as mismatch:
             if untouched and not isinstance(sender, int) and command["verb"] != "take":
-                self._replies.append((sender, mismatch))
+                self.writer.replies.append((sender, mismatch))
                 self.cut_off(mismatch)  # nothing has been committed, so the run stays as it was
                 return
             self._rest(Status.PAUSED, {"error": headline(describe(mismatch))})
@@ -182,7 +178,7 @@ class Owner:
             verdict = {"error": describe(refusal.with_traceback(None))} if refusal else {}
             self.record("command_handled", None, {"id": command["ticket"], "verb": command["verb"], **verdict})
         else:
-            self._replies.append((sender, refusal))
+            self.writer.replies.append((sender, refusal))
 
     def _drive(self, execution: Execution) -> Sequence[Record]:
         target = self.target
@@ -205,7 +201,7 @@ class Owner:
                 attempt.freeze()
             if self.ledger.status is Status.RUNNING and all(attempt.held for attempt in execution.flying.values()):
                 self.restate(Status.SUSPENDED, frozen)
-                self._draft_now = True
+                self.writer.drafts.due = True
             return ()
         if execution.flying:
             if execution.main.done() and execution.ending()["status"] == "finished":
@@ -234,68 +230,43 @@ class Owner:
             execution.close()
 
     def _commit(self, starts: Sequence[Record]) -> None:
-        drafts = self._drafts() if self._draft_now else ()
+        writer = self.writer
         self.releasing = self.execution is None
-        # Even a command that changed nothing waits for a commit, which shows that this is still the owner.
-        if starts or drafts or self.writer.lines or self.releasing or self._look_in_inbox or self._replies:
+        if starts or writer.lines or writer.drafts.due or self.releasing or self._look_in_inbox:
             self._look_in_inbox = self._untouched = False
-            self._replying, self._replies = self._replies, []
-            self._await_commit(self.writer.send(starts, drafts, self.releasing), first=True)
+            writer.send(starts, self.releasing, self._committed)
+        elif writer.replies:
+            writer.reply()
 
-    def _await_commit(self, commit: Commit, first: bool) -> None:
-        sending = self.writer.sending
-        assert sending
-        if sending.done():
-            self._conclude(commit, sending, first)
-        else:
-            sending.add_done_callback(lambda _: self._conclude(commit, sending, first, True), context=self.context)
-
-    def _conclude(
-        self, commit: Commit, sent: asyncio.Future[Sequence[Command]], first: bool, late: bool = False
-    ) -> None:
-        if sent.cancelled() or (error := sent.exception()) or self.gone.done():
-            if sent.cancelled() or self.gone.done():
-                return
-            if first and error and self.writer.resend(commit, error):
-                return self._await_commit(commit, first=False)
-            self.cut_off(error if isinstance(error, Exception) else None)
+    def _committed(self, commit: Commit, outcome: Outcome) -> None:
+        if isinstance(outcome, Exception):
+            self.cut_off(outcome)
             return
-        execution, inbox = self.execution, sent.result()
-        if execution:
-            execution.committed(not inbox)
-        if inbox:
-            self.writer.was_refused(commit)
-            self.releasing, self._replies, self._replying = False, self._replying + self._replies, []
-            self._undraft(commit)
-            return self._take_inbox(inbox)
-        self.writer.went_through(commit)
+        if execution := self.execution:
+            execution.committed(not outcome)
+        if outcome:
+            self.releasing = self._failed
+            return self._take_inbox(outcome)
         self.host.committed(self, commit.page, commit.restated or self.writer.eventful)
         if commit.release:
             return self._let_go(None)
-        if self._replying:
-            _tell(self._replying)
-        if late:
+        self.writer.reply()
+        if not self._ticking:  # the store took its time, and more may have happened meanwhile
             self._tick()
         elif execution and execution.cleared and not self.expecting:
             execution.launch(False)
-            if execution.unrouted or execution.holds.frozen:
-                self.kick()
 
     def _let_go(self, error: Exception | None) -> None:
         if self.gone.done():
             return
         self._set_alarm(None)
-        if self._draft_timer:
-            self._draft_timer.cancel()
-        if self.writer.sending:
-            self.writer.sending.cancel()
         if self.execution:
             self.execution.close()
         self.gone.set_result(None)
         self._wake_arrivals()
         self.host.released(self, error)
-        unheard = [(sender, None) for _, sender in self._commands if not isinstance(sender, int)]
-        _tell([(reply, error or refusal) for reply, refusal in (*self._replying, *self._replies, *unheard)])
+        self.writer.replies += [(sender, None) for _, sender in self._commands if not isinstance(sender, int)]
+        self.writer.close(error)
 
     def _take_inbox(self, inbox: Sequence[Command]) -> None:
         self._commands.extendleft(
@@ -308,7 +279,7 @@ class Owner:
         time, was = claim.run.header.updated, self.ledger.status
         for step, text in join_drafts(claim.run.drafts).items():
             self.record("text", step, text, time)
-            self.writer.undraft.append(step or "")
+            self.writer.drafts.outdated.append(step or "")
         for step, data in self.ledger.cut_off():
             self.record("step_stopped", step, data, time)
         self.restate(Status.ORPHANED, time=time)
@@ -323,38 +294,7 @@ class Owner:
                 None if time is None else (time, self.host.loop.call_later(time - self.host.now(), self.clock_moved))
             )
 
-    def _draft_is_due(self) -> None:
-        self._draft_timer, self._draft_now = None, True
-        self.kick()
-
-    def _drafts(self) -> list[tuple[str, int, bytes]]:
-        self._draft_now, drafts = False, []
-        for step, attempt in self.execution.flying.items() if self.execution else ():
-            count, offset = attempt.drafted
-            if attempt.chunks and len(attempt.chunks) > count:
-                data = {"text": "".join(attempt.chunks[count:]), "attempt": attempt.number, "offset": offset}
-                drafts.append((step, offset, to_json(("text", self.host.now(), step, data))))
-                attempt.drafted = len(attempt.chunks), attempt.length
-        return drafts
-
-    def _undraft(self, commit: Commit) -> None:
-        """Drafts in a refused commit are written again whole."""
-        for step, _, _ in commit.drafts:
-            if self.execution and (attempt := self.execution.flying.get(step)):
-                attempt.drafted, self._draft_now = (0, 0), True
-                self.writer.undraft.append(step)
-
     def _wake_arrivals(self) -> None:
-        _tell([(arrival, None) for arrival in self._arrivals])
-        self._arrivals.clear()
-
-
-def _tell(replies: list[tuple[Reply, Exception | None]]) -> None:
-    for reply, error in replies:
-        if reply.done():
-            continue
-        if error:
-            reply.set_exception(error)
-        else:
-            reply.set_result(None)
-    replies.clear()
+        while self._arrivals:
+            if not (arrival := self._arrivals.pop()).done():
+                arrival.set_result(None)

@@ -1,14 +1,16 @@
 """An owner's pen: records go to the ledger at once, and to the store one commit at a time."""
 
 import asyncio
+import contextvars
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 
 from pydantic_core import to_json
 
 from dalsegno.errors import StoreError
 from dalsegno.journal.ledger import Ledger
 from dalsegno.journal.records import Data, Record, pack, whole
+from dalsegno.kernel.drafts import Drafts
 from dalsegno.kernel.host import Host
 from dalsegno.stores.protocol import Claim, Command, Commit, OwnershipLost, StoreBusy
 
@@ -16,19 +18,26 @@ log = logging.getLogger("dalsegno")
 
 _TRIES = 5  # for a store error that doesn't say it will pass
 
+Reply = asyncio.Future[None]
+Outcome = Sequence[Command] | Exception  # the commands that stood in a commit's way, if any, or why it failed
+Then = Callable[[Commit, Outcome], None]
+
 
 class Writer:
-    def __init__(self, host: Host, claim: Claim) -> None:
-        self._host, self.epoch = host, claim.epoch
+    def __init__(self, host: Host, claim: Claim, context: contextvars.Context) -> None:
+        self._host, self._context, self.epoch = host, context, claim.epoch
         self.ledger = Ledger(whole(claim.run.pages, claim.run.header.seq))
+        self.fruitless = claim.fruitless  # owners that died before their first commit, as in a replay
         self.header = claim.run.header  # as last committed
+        self.drafts = Drafts(host)
         self.lines: list[bytes] = []
-        self.undraft: list[str] = []
+        self.replies: list[tuple[Reply, Exception | None]] = []  # to give once the next commit is durable
         self.obeyed = 0
-        self.sending: asyncio.Future[Sequence[Command]] | None = None
         self.eventful = False  # whether the last commit changed the status, if only there and back
+        self.sending: asyncio.Future[Sequence[Command]] | None = None
         self._sent: list[bytes] = []
         self._starts: Sequence[Record] = ()
+        self._replying: list[tuple[Reply, Exception | None]] = []
         self._details = self._sent_details = self.ledger.details
 
     def record(self, kind: str, step: str | None, data: Data, time: float | None = None) -> None:
@@ -36,50 +45,82 @@ class Writer:
         self.lines.append(to_json((kind, time, step, data)))
         self.ledger.apply(kind, time, step, data)
 
-    def send(self, starts: Sequence[Record], drafts: Sequence[tuple[str, int, bytes]], release: bool) -> Commit:
-        """Begin a commit. `starts` join the ledger only if it goes through, as a command may stand in its way."""
+    def send(self, starts: Sequence[Record], release: bool, then: Then) -> None:
+        """Commit, and call `then`: before returning, if the store is that quick.
+
+        `starts` join the ledger only if the commit goes through, as a command may stand in its way.
+        """
         self._sent, self._starts, self.lines = self.lines, starts, []
+        self._replying, self.replies = self.replies, []
         lines = [*self._sent, *map(to_json, starts)]
+        drafts = self.drafts.take() if self.drafts.due else ()
+        outdated, self.drafts.outdated = self.drafts.outdated, []
         before, self._sent_details = self.header, self.ledger.details
         seq = before.seq + len(lines)
         header = self.ledger.restate(before, seq, self._host.now() if lines or drafts else before.updated)
         restated = header[8:12] != before[8:12]
         page = pack(seq, lines) if lines else None
-        commit = Commit(header, self.epoch, page, self.obeyed, release, restated, drafts, self.undraft)
-        self.undraft = []
+        commit = Commit(header, self.epoch, page, self.obeyed, release, restated, drafts, outdated)
         sending = self._host.store.commit(commit)
-        self.sending = sending if type(sending) is asyncio.Future else asyncio.ensure_future(sending)
-        return commit
+        self._await(commit, sending if type(sending) is asyncio.Future else asyncio.ensure_future(sending), then, True)
 
-    def resend(self, commit: Commit, error: BaseException) -> bool:
-        """Try a failed commit again, unless that is hopeless. It may have gone through, which stores allow for."""
-        if not isinstance(error, StoreError) or isinstance(error, OwnershipLost):
-            return False
-        self.sending = self._host.loop.create_task(persist(lambda: self._host.store.commit(commit), error))
-        return True
+    def reply(self) -> None:
+        """Give the replies that wait for nothing more."""
+        _give(self._replying)
+        if not (self.lines or self.sending):
+            _give(self.replies)
 
-    def went_through(self, commit: Commit) -> None:
-        self.sending, self.header = None, commit.header
-        self.eventful, self._details = self._sent_details is not self._details, self._sent_details
-        for start in self._starts:
-            self.ledger.apply(*start)
+    def close(self, error: Exception | None) -> None:
+        """Give every reply that is left, with `error` if the run was given up."""
+        self.drafts.close()
+        if sending := self.sending:
+            self.sending = None
+            sending.cancel()
+        _give([(reply, error or refusal) for reply, refusal in (*self._replying, *self.replies)])
 
-    def was_refused(self, commit: Commit) -> None:
+    def _await(self, commit: Commit, sending: asyncio.Future[Sequence[Command]], then: Then, first: bool) -> None:
+        self.sending = sending
+        if sending.done():
+            self._conclude(commit, sending, then, first)
+        else:
+            sending.add_done_callback(lambda _: self._conclude(commit, sending, then, first), context=self._context)
+
+    def _conclude(self, commit: Commit, sent: asyncio.Future[Sequence[Command]], then: Then, first: bool) -> None:
+        if sent.cancelled() or (error := sent.exception()) or sent is not self.sending:
+            if sent.cancelled() or sent is not self.sending or not isinstance(error, Exception):
+                return
+            if first and isinstance(error, StoreError) and not isinstance(error, OwnershipLost):
+                return self._await(commit, self._host.loop.create_task(self._resend(commit, error)), then, False)
+            return then(commit, error)
         self.sending = None
-        self.lines[:0] = self._sent
-        self.undraft[:0] = commit.undraft
+        if inbox := sent.result():
+            self.lines[:0], self.replies[:0], self._replying = self._sent, self._replying, []
+            self.drafts.give_back(commit.drafts, commit.undraft)
+        else:
+            self.header = commit.header
+            self.eventful, self._details = self._sent_details is not self._details, self._sent_details
+            for start in self._starts:
+                self.ledger.apply(*start)
+        then(commit, inbox)
+
+    async def _resend(self, commit: Commit, error: StoreError) -> Sequence[Command]:
+        """The commit may have gone through before the error, which stores allow for."""
+        tries, delay = 1, 0.02
+        while tries < _TRIES:
+            log.warning("%s Trying again.", error)
+            await asyncio.sleep(delay)
+            try:
+                return await self._host.store.commit(commit)
+            except OwnershipLost:
+                raise
+            except StoreError as again:
+                error, delay = again, min(delay * 3, 2)
+                tries += not isinstance(again, StoreBusy)
+        raise error
 
 
-async def persist(commit: Callable[[], Awaitable[Sequence[Command]]], error: StoreError) -> Sequence[Command]:
-    tries, delay = 1, 0.02
-    while tries < _TRIES:
-        log.warning("%s Trying again.", error)
-        await asyncio.sleep(delay)
-        try:
-            return await commit()
-        except OwnershipLost:
-            raise
-        except StoreError as again:
-            error, delay = again, min(delay * 3, 2)
-            tries += not isinstance(again, StoreBusy)
-    raise error
+def _give(replies: list[tuple[Reply, Exception | None]]) -> None:
+    for reply, error in replies:
+        if not reply.done():
+            reply.set_exception(error) if error else reply.set_result(None)
+    replies.clear()
