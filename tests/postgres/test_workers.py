@@ -1,12 +1,14 @@
 """Runs that are started in one runtime and driven in others, by way of Procrastinate."""
 
 import asyncio
+import subprocess
 import threading
 from contextlib import AsyncExitStack
 
 import pytest
 
 import dalsegno as ds
+from dalsegno.stores import store_at
 from dalsegno.testing import advance, crash
 from tests.postgres.waiting import eventually
 from tests.support.cable import Cable
@@ -54,9 +56,9 @@ async def cluster(postgres_url):
                 await stack.enter_async_context(bench.runtime)
                 return bench
 
-            async def park(self, *names, **options):
+            async def park(self, *names, program=errand, **options):
                 async with ds.Runtime(postgres_url) as starter:
-                    return self.client.get((await starter.start(errand, list(names), **options).result()).id)
+                    return self.client.get((await starter.start(program, list(names), **options).result()).id)
 
             async def queue(self, *names, **options):
                 await (run := await self.park(*names, **options)).send("go")
@@ -239,6 +241,45 @@ async def test_an_orphan_that_was_sent_a_message_is_still_taken_over(cluster):
     await run.send("anybody there?")
     await cluster.worker()
     assert (await run.until("waiting")).questions[0].kind == "in_doubt"
+
+
+async def test_a_run_that_keeps_killing_its_worker_is_paused_after_five_tries(cluster):
+    @ds.flow
+    async def poison(_):
+        await ds.receive()
+        await ds.step(idempotent=True)(work.__wrapped__)("boom!")
+
+    run = await cluster.queue(program=poison)
+    for _ in range(5):
+        worker = await cluster.worker(programs=[poison])
+        await worker.reaches("boom!")
+        await crash(worker.runtime)
+    survivor = await cluster.worker(programs=[poison])
+    assert "died 5 times" in (await run.until("paused")).error
+    assert survivor.began == []
+
+
+@pytest.mark.parametrize(("deaths", "status"), [(4, "finished"), (5, "paused")])
+async def test_owners_that_die_before_their_first_commit_count_as_tries(cluster, postgres_url, deaths, status):
+    run = await cluster.queue("a")
+    for _ in range(deaths):  # as when the flow's own code hangs or runs out of memory
+        owner = await store_at(postgres_url).connect(lambda: None)
+        await owner.claim(run.id)
+        await owner.close()
+    await cluster.worker()
+    assert (await run.result()).status == status
+    await run.resume()
+    assert (await run.until("finished")).output == ["a"]
+
+
+async def test_runs_continue_from_a_backup(cluster, postgres, postgres_url):
+    queued, parked = await cluster.queue("a"), await cluster.park("b")
+    dump = subprocess.check_output([postgres.programs / "pg_dump", "--schema=dalsegno", postgres_url])
+    with postgres.database() as restored:
+        subprocess.run([postgres.programs / "psql", "-q", "--set=ON_ERROR_STOP=1", restored], input=dump, check=True)
+        async with ds.Runtime(restored, programs=[errand], worker=True, deps=Bench()) as runtime:
+            await runtime.get(parked.id).send("go")
+            assert [(await runtime.get(run.id).result()).output for run in (queued, parked)] == [["a"], ["b"]]
 
 
 async def test_a_closed_worker_leaves_no_task_thread_or_connection(postgres, postgres_url):

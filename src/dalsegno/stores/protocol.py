@@ -36,6 +36,7 @@ class Claim(NamedTuple):
     epoch: int
     run: Stored
     commands: Sequence[Command]
+    fruitless: int = 0  # how many claims just before this one committed nothing, if the store counts them
 
 
 class Commit(NamedTuple):

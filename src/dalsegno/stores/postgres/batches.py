@@ -137,7 +137,10 @@ class Batches:
                 bodies.append(body)
                 size += len(body)
             calls.append(fields)
-        text = to_json(calls, inf_nan_mode="strings").decode()
+        try:
+            text = to_json(calls, inf_nan_mode="strings").decode()
+        except ValueError as error:
+            raise StoreError(f"The store {self._link.address} takes only valid Unicode as a name: {error}") from None
         values = [self._me, self._number, self._link.address.lease, time.time(), text, b"".join(bodies)]
         ((answers,),) = await self._link.fetch(self._link.writing, _WRITE, values)
         return list(answers)

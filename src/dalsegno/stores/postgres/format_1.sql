@@ -27,6 +27,7 @@ CREATE TABLE runs (
     wake_at float8,
     owner bigint,
     epoch bigint NOT NULL DEFAULT 1,
+    written bigint NOT NULL DEFAULT 1,  -- the epoch of the last commit
     posted bigint NOT NULL DEFAULT 0,  -- the last command's number, and 0 while the inbox is empty
     watchers bigint[] NOT NULL DEFAULT '{}',  -- the connections to notify of each write
     job bigint REFERENCES procrastinate_jobs ON DELETE SET NULL  -- what will bring the run to a worker
@@ -127,7 +128,7 @@ BEGIN
         it.wake_at := call ->> 'wake_at';
     END IF;
     UPDATE runs SET updated = it.updated, seq = it.seq, status = it.status, stopping = it.stopping,
-        waits_for = it.waits_for, wake_at = it.wake_at, posted = it.posted,
+        waits_for = it.waits_for, wake_at = it.wake_at, posted = it.posted, written = epoch,
         owner = CASE WHEN NOT call ? 'release' THEN me END
     WHERE number = it.number RETURNING * INTO it;
     IF call ? 'drafts' THEN

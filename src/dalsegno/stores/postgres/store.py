@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 _COLUMNS = ", ".join(Header._fields).replace("status", "seen")
 
-# One statement is one view. The join pads: a row is either the header or one part.
+# One statement is one view. The join pads: a row is either the header, or a page (0), draft (1) or command (2).
 _READ = f"""
     WITH it AS (SELECT * FROM dalsegno.headers WHERE id = %s)
-    SELECT kind, place, body, {_COLUMNS} FROM it FULL JOIN (
+    SELECT kind, place, body, written, {_COLUMNS} FROM it FULL JOIN (
         SELECT 0, '', seq, body FROM dalsegno.pages WHERE run = (SELECT number FROM it) AND seq > %s::bigint
         UNION ALL SELECT 1, step, start, body FROM dalsegno.drafts WHERE run = (SELECT number FROM it)
         UNION ALL SELECT 2, '', number, body FROM dalsegno.inbox WHERE run = (SELECT number FROM it WHERE %s)
@@ -68,10 +68,12 @@ class PostgresConnection:
         if not (epoch := await self._ask("claim", run_id)):
             return None
         try:
-            return Claim(epoch, *await self._read(run_id, 0, inbox=True))
+            rows = await self._read(run_id, 0, inbox=True)
         except BaseException:
             self._batches.tell({"verb": "disown", "id": run_id, "epoch": epoch})
             raise
+        commands = [Command(*row[1:3]) for row in rows if row[0] == 2]
+        return Claim(epoch, _stored(rows), commands, fruitless=epoch - 1 - rows[0][3])
 
     async def commit(self, commit: Commit) -> Sequence[Command]:
         header = commit.header
@@ -111,7 +113,7 @@ class PostgresConnection:
         self._batches.tell({"verb": "watch" if wanted else "unwatch", "id": run_id}, urgent=wanted)
 
     async def read(self, run_id: str, after: int = 0) -> Stored:
-        return (await self._read(run_id, after, inbox=False))[0]
+        return _stored(await self._read(run_id, after, inbox=False))
 
     async def headers(self, run_ids: Collection[str]) -> Sequence[Header]:
         sql = f"SELECT {_COLUMNS} FROM dalsegno.headers WHERE id = ANY (%s::text[])"
@@ -164,12 +166,10 @@ class PostgresConnection:
             raise not_found(run_id)
         return answer
 
-    async def _read(self, run_id: str, after: int, *, inbox: bool) -> tuple[Stored, list[Command]]:
+    async def _read(self, run_id: str, after: int, *, inbox: bool) -> list[Any]:
         if not (rows := await self._look(_READ, run_id, after, inbox)):
             raise not_found(run_id)
-        pages = [Page(*row[1:3]) for row in rows if row[0] == 0]
-        drafts = [row[2] for row in rows if row[0] == 1]
-        return Stored(_header(rows[0][3:]), pages, drafts), [Command(*row[1:3]) for row in rows if row[0] == 2]
+        return rows
 
     async def _select(self, sql: str, *values: Any) -> list[Header]:
         """Planned anew each time, as the best plan depends on the values and on how far the table has grown."""
@@ -177,6 +177,11 @@ class PostgresConnection:
 
     def _look(self, sql: str, *values: Any) -> Awaitable[list[Any]]:
         return self._link.fetch(self._link.reading, sql, values)
+
+
+def _stored(rows: list[Any]) -> Stored:
+    pages = [Page(*row[1:3]) for row in rows if row[0] == 0]
+    return Stored(_header(rows[0][4:]), pages, [row[2] for row in rows if row[0] == 1])
 
 
 def _header(row: Sequence[Any]) -> Header:
