@@ -76,3 +76,24 @@ def test_one_that_raises_does_not_hurt_the_run():
     callbacks = ds.Callbacks(on_step_start=lambda *_: 1 / 0, on_step_complete=lambda step: done.append(step.name))
     assert chain(ds.ToolStep("a", nothing)).execute(listeners=[callbacks]).output == {"a": 1}
     assert done == ["a"]
+
+
+def test_whatever_is_inside_a_step_has_that_steps_number():
+    heard = []
+    agent = ds.Agent("a", model=ScriptedModel(["Hi"]))
+    inner = chain(ds.ToolStep("x", nothing, when="false"), ds.ToolStep("y", agent))
+    program = chain(ds.ToolStep("a", nothing), ds.ToolStep("b", nothing), ds.ToolStep("c", inner))
+    callbacks = ds.Callbacks(on_llm_chunk=lambda chunk, *, step_number, stage: heard.append((step_number, stage)))
+    numbers = {step.path: step.number for step in program.execute("Go", listeners=[callbacks]).steps}
+    assert numbers == {"a": 1, "b": 2, "c": 3, "c/x": 3, "c/y": 3, "c/y/model": 3}
+    assert heard == [(3, "c/y/model")]
+
+
+def test_a_chain_in_a_flow_does_not_repeat_the_flows_numbers():
+    step, inner = ds.step(nothing), chain(*(ds.ToolStep(name, nothing) for name in "xyz"))
+
+    @ds.flow
+    async def outer():
+        return [await step(), await inner(), await step()]
+
+    assert [each.number for each in outer.execute().steps] == [1, 2, 2, 2, 2, 3]

@@ -264,3 +264,10 @@ def test_ten_thousand_steps_run_side_by_side_and_join():
     steps = [ds.ToolStep(f"s{n}", nothing) for n in range(10_000)]
     total = ds.ToolStep("total", lambda **all: sum(all.values()), dependencies=[step.name for step in steps])
     assert chain(*steps, total).execute().output["total"] == 10_000
+
+
+def test_an_image_that_a_prompt_prints_is_sent_as_an_image():
+    model, scan = echo(), ds.Image(bytes(range(256)), "image/png")
+    program = chain(ds.LLMStep("a", prompt="Read {{ input.scan }} for {{ input.who }}."), model=model)
+    program.execute({"scan": scan, "unused": ds.Image(b"x", "image/png"), "who": "Ann"})
+    assert model.requests[0].messages[0].parts == (ds.Text("Read [image 1] for Ann."), scan)

@@ -254,3 +254,13 @@ async def test_a_gated_tool_waits_for_approval_and_takes_an_edit(runtime):
     assert [(each.kind, each.arguments) for each in (await run.result()).questions] == [("approval", {"input": "all"})]
     await run.answer({"approve": True, "arguments": {"input": "me"}})
     assert (await run.result()).output == {"mail": "sent to me"}
+
+
+async def test_edited_instructions_reach_the_model_step_that_the_run_is_held_before(runtime):
+    model = ScriptedModel(lambda request: request.instructions)
+    steps = [ds.LLMStep(name, prompt="?", instructions="Old.", dependencies=[*after]) for name, *after in ("a", "ba")]
+    run = runtime.start(chain(*steps, model=model), breakpoints=["before_model:b"])
+    await run.until("suspended")
+    await run.edit(instructions="New.")
+    await run.resume()
+    assert (await run.result()).output == {"a": "Old.", "b": "New."}

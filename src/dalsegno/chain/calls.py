@@ -1,6 +1,8 @@
 """What one chain step, or one item of it, asks of the kernel."""
 
 import asyncio
+import json
+import re
 from collections.abc import Awaitable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -8,7 +10,6 @@ from typing import Any
 from dalsegno.chain.steps import Callee, HumanStep, LLMStep, Step, ToolStep
 from dalsegno.errors import ModelError, StepFailed
 from dalsegno.journal.conversation import user_message
-from dalsegno.journal.ledger import Entry
 from dalsegno.journal.records import Data
 from dalsegno.journal.values import clean
 from dalsegno.kernel.attempt import Attempt
@@ -18,10 +19,8 @@ from dalsegno.models.protocol import Model, Request
 from dalsegno.models.step import model_step, reply_to
 from dalsegno.runtime.program import Program
 
-
-def recorded(scope: Scope, step: Step, key: str) -> Entry | None:
-    """What an earlier pass left of the step's first call."""
-    return scope.ledger.keys.get((scope.path, step.name, f"{key}:1"))
+# How a template prints an image.
+_IMAGE = re.compile(r'\{"data": "([\w-]+={0,2})", "media_type": "image/[\w.+-]+", "type": "image"\}', re.ASCII)
 
 
 def fail(scope: Scope, step: Step, key: str, details: Data, error: Exception) -> Awaitable[Any]:
@@ -30,7 +29,7 @@ def fail(scope: Scope, step: Step, key: str, details: Data, error: Exception) ->
     async def body(attempt: Attempt) -> None:
         raise error
 
-    entry = recorded(scope, step, key)
+    entry = scope.recorded(step.name, key)
     in_doubt = bool(entry and entry.in_doubt)  # which this must not clear
     return scope.step(step.name, body, key=key, kind=step.kind, idempotent=not in_doubt, details=details)
 
@@ -38,16 +37,18 @@ def fail(scope: Scope, step: Step, key: str, details: Data, error: Exception) ->
 def ask_model(
     scope: Scope, step: LLMStep, key: str, details: Data, values: Mapping[str, Any], default: str | Model | None
 ) -> Awaitable[Any]:
-    prompt = clean(step.evaluate("prompt", values))
+    prompt, images = _lift_images(clean(step.evaluate("prompt", values)))
     instructions = step.evaluate("instructions", values) if step.instructions else ""
 
     async def body(attempt: Attempt, model: Model) -> Any:
         # Inside an agent's tool, what is sent to the run or edited is meant for that agent.
         sent = () if scope.inside_agent else scope.ledger.messages.values()
         settings = {**(step.settings or {}), **({} if scope.inside_agent else scope.ledger.settings)}
-        messages = [user_message(each) for each in (prompt, *sent)]
+        edited = None if scope.inside_agent else scope.ledger.instructions
+        system = instructions if edited is None else edited
+        messages = [user_message(each) for each in ([prompt, *images] if images else prompt, *sent)]
         for corrections in range(CORRECTIONS + 1):
-            request = Request(tuple(messages), instructions, (), settings, schema_for(step.codec))
+            request = Request(tuple(messages), system, (), settings, schema_for(step.codec))
             answer = (await reply_to(attempt, model, request, aloud=not corrections)).message
             try:
                 return parse(step.codec, answer.text)
@@ -69,6 +70,19 @@ def ask_model(
         retries=step.retries or 0,
         details=details,
     )
+
+
+def _lift_images(prompt: str) -> tuple[str, list[Data]]:
+    """A model is shown an image as an image, not as a page of base64."""
+    images: list[Data] = []
+
+    def lift(found: re.Match[str]) -> str:
+        if len(found[1]) % 4:
+            return found[0]
+        images.append(json.loads(found[0]))
+        return f"[image {len(images)}]"
+
+    return _IMAGE.sub(lift, prompt), images
 
 
 def call_tool(scope: Scope, step: ToolStep, key: str, details: Data, arguments: Data, tool: Callee) -> Awaitable[Any]:
@@ -113,7 +127,7 @@ def ask_person(scope: Scope, step: HumanStep, key: str, details: Data, values: M
             # This fails once and passes after a resume, which therefore asks again.
             await inner.limit("deadline", "", TimeoutError(f"Nobody answered step {inner.path} in {step.timeout:g} s."))
 
-    entry = recorded(scope, step, key)
+    entry = scope.recorded(step.name, key)
     if step.timeout is None or (entry and entry.call["kind"] == "ask" and entry.outcome and "nested" not in entry.call):
         return scope.ask(step.name, prompt, step.codec, key=key, details=details)
     # In a scope of its own, so that its timers are not mixed up with another step's.

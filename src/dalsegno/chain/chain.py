@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from dalsegno.chain.graph import Graph
 from dalsegno.chain.mermaid import flowchart
-from dalsegno.chain.mistakes import Origin, caller, is_count, is_duration, quote
+from dalsegno.chain.mistakes import caller, is_count, is_duration, quote
 from dalsegno.chain.steps import HumanStep, LLMStep, ToolStep, is_model
 from dalsegno.chain.types import Outputs
 from dalsegno.chain.walk import Walk
@@ -41,9 +41,8 @@ class Chain(Program[Any, dict[str, Any]]):
         max_workers: int | Literal["auto"] = "auto",
         timeout: float | None = None,
         merge: Mapping[str, Merge] | None = None,
-        origin: Origin | None = None,
     ) -> None:
-        origin = origin or caller()
+        origin = caller()
         self.steps = tuple(steps)
         strays = [step for step in self.steps if not isinstance(step, LLMStep | ToolStep | HumanStep)]
         for option, value, valid, wanted in (
@@ -84,6 +83,8 @@ class Chain(Program[Any, dict[str, Any]]):
     async def perform(self, scope: Scope, input: Any) -> dict[str, Any]:
         if self._without_model and "*" not in scope.execution.owner.host.models:
             raise self._without_model.mistake("prompt", "it has no model. Give the step or its chain a `model`.")
+        if scope.path:  # positions in this chain would repeat the numbers of the program around it
+            scope.number = scope.ledger.entries[scope.path].number
         key, plan = self._plan
         scope.note(key, "steps_planned", plan)
         walk = Walk(self._graph, scope, input, self.model, self.max_workers).run()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from dalsegno.chain.document import Document, Route
-from dalsegno.chain.mistakes import Origin, nearest, quote
+from dalsegno.chain.mistakes import Origin, nearest, quote, written_at
 from dalsegno.chain.steps import HumanStep, LLMStep, Step, ToolStep
 
 MAX_NESTING = 16
@@ -58,7 +58,8 @@ class Reader(Generic[C]):
         self._model = given["model"]
         made = [self._step(document, (*route, "steps", index), step) for index, step in enumerate(steps)]
         self._model = outer
-        return self._make(**given, steps=made, origin=_origin(document, route, {}))
+        with written_at(_origin(document, route, {})):
+            return self._make(**given, steps=made)
 
     def _step(self, document: Document, route: Route, written: Any) -> Step:
         if not isinstance(written, dict):
@@ -81,17 +82,21 @@ class Reader(Generic[C]):
         for key in given.keys() & {"when", "for_each"}:
             if isinstance(given[key], bool | list):
                 given[key] = json.dumps(given[key], ensure_ascii=False)
-        given["origin"] = _origin(document, route, {"prompt": kind, "tool": kind})
-        if kind == "prompt":
-            return LLMStep(prompt=what, **given)
-        if kind == "ask":
-            return HumanStep(prompt=what, **given)
-        if kind == "chain":
-            return ToolStep(tool=self._nested(document, at, what, given["name"]), **given)
+        with written_at(_origin(document, route, {"prompt": kind, "tool": kind})):
+            if kind == "prompt":
+                return LLMStep(prompt=what, **given)
+            if kind == "ask":
+                return HumanStep(prompt=what, **given)
+            tool = (
+                self._nested(document, at, what, given["name"]) if kind == "chain" else self._tool(document, at, what)
+            )
+            return ToolStep(tool=tool, **given)
+
+    def _tool(self, document: Document, at: Route, what: Any) -> Any:
         if not isinstance(what, str) or what not in self._tools:
             advice = "Tools come from `Chain.load(path, tools=[…])`, or from `--app` on the command line."
             raise document.mistake(at, f"unknown tool {quote(what)}. {nearest(what, self._tools, 'tools')} {advice}")
-        return ToolStep(tool=self._tools[what], **given)
+        return self._tools[what]
 
     def _nested(self, document: Document, route: Route, written: Any, name: str) -> C:
         if not isinstance(written, str):

@@ -7,6 +7,7 @@ from functools import cached_property
 from dalsegno.chain.mistakes import nearest, quote
 from dalsegno.chain.steps import Callee, HumanStep, LLMStep, Step, ToolStep
 from dalsegno.chain.types import Each
+from dalsegno.journal.annotations import declared
 from dalsegno.journal.codec import Codec
 from dalsegno.runtime.program import Program
 
@@ -62,12 +63,11 @@ class _Ancestry:
 
 def _link(steps: Iterable[Step]) -> dict[str, Node]:
     nodes: dict[str, Node] = {}
-    callees: dict[int, Callee] = {}  # steps with one function share one tool, whose validators are slow to build
     for number, step in enumerate(steps, 1):
         if step.name in nodes:
             first = nodes[step.name].step.origin("name")
             raise step.mistake("name", f"this name is already used at {first}. Give each step its own.")
-        callee = callees.setdefault(id(step.tool), step.callee) if isinstance(step, ToolStep) else None
+        callee = step.callee if isinstance(step, ToolStep) else None
         codec = _codec(step, callee)
         nodes[step.name] = Node(step, number, codec if step.for_each is None else Each(codec), callee)
     for node in nodes.values():
@@ -88,7 +88,12 @@ def _codec(step: Step, callee: Callee | None) -> Codec:
         assert isinstance(step, LLMStep | HumanStep)
         return step.codec
     try:
-        return callee.output_codec if isinstance(callee, Program) else callee.codec
+        if isinstance(callee, Program):
+            _ = callee.input_codec
+            return callee.output_codec
+        for parameter in callee.signature.parameters:  # a type that cannot be found is a mistake too
+            declared(callee.function, parameter)
+        return callee.codec
     except TypeError as error:
         raise step.mistake("tool", str(error)) from None
 

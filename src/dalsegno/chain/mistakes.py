@@ -3,17 +3,36 @@
 import difflib
 import math
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
 
 Origin = Callable[[str], str]
 """Gives `file:line` for an option of a step or a chain, or for the whole of it when the option is empty."""
 
+_in_file: ContextVar[Origin | None] = ContextVar("in_file", default=None)
+
+
+@contextmanager
+def written_at(origin: Origin) -> Iterator[None]:
+    """What is constructed inside comes from this place in a chain file."""
+    token = _in_file.set(origin)
+    try:
+        yield
+    finally:
+        _in_file.reset(token)
+
 
 def caller() -> Origin:
-    """The line of Python that is constructing the step or the chain."""
+    """The place in a chain file, or else the line of Python, that is constructing the step or the chain."""
     frame = sys._getframe(2)
-    place = f"{frame.f_code.co_filename}:{frame.f_lineno}"
-    return lambda option: place
+    return _in_file.get() or _line(frame.f_code.co_filename, frame.f_lineno)
+
+
+@lru_cache(maxsize=64)  # generated steps share one
+def _line(file: str, number: int) -> Origin:
+    return lambda option: f"{file}:{number}"
 
 
 def nearest(word: object, known: Iterable[str], plural: str) -> str:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import Parameter
 from typing import Any, ClassVar, Literal
+from weakref import WeakValueDictionary
 
 from dalsegno.chain.mistakes import Origin, caller, is_count, is_duration, nearest, quote
 from dalsegno.chain.templates import FUNCTIONS, KEYWORDS, Expression, Structure, Template
@@ -23,6 +24,9 @@ _STARRED = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 Callee = Tool[..., Any] | Program[Any, Any]
 Compiled = Template | Expression | Structure
 
+# Steps with one function share one tool, whose validators are slow to build. By id: not every callable is hashable.
+_tools: WeakValueDictionary[int, Tool[..., Any]] = WeakValueDictionary()
+
 
 @dataclass(frozen=True, eq=False)
 class Step:
@@ -39,7 +43,7 @@ class Step:
     join: Literal["all", "settled"] = "all"
     when: str | None = None
     for_each: str | None = None
-    origin: Origin = field(default_factory=caller, repr=False)
+    origin: Origin = field(default_factory=caller, init=False, repr=False)
     templates: dict[str, Compiled] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -149,7 +153,7 @@ class ToolStep(Step):
         if not callable(self.tool):
             raise self._wrong("tool", "a function, a tool or a program")
         try:
-            callee = self.tool if isinstance(self.tool, Program) else as_tool(self.tool)
+            callee = self.tool if isinstance(self.tool, Program) else _shared(self.tool)
         except TypeError as error:
             raise self.mistake("tool", str(error)) from None
         object.__setattr__(self, "callee", callee)
@@ -168,7 +172,8 @@ class ToolStep(Step):
         """The named parameters, and whether each must be given. A program takes the first that has a value."""
         if not isinstance(self.callee, Program):
             named = (each for each in self.callee.signature.parameters.values() if each.kind not in _STARRED)
-            return {each.name: each.default is each.empty for each in named}
+            bound = self.callee.function.keywords if isinstance(self.callee.function, partial) else ()
+            return {each.name: each.default is each.empty for each in named if each.name not in bound}
         names = ["item", "input"]
         if isinstance(self.callee, Flow):
             names = [*{self.callee.parameter.name} - {"input"}, *names] if self.callee.parameter else []
@@ -195,6 +200,13 @@ class HumanStep(Step):
         super().__post_init__()
         self._compile("prompt", Template)
         self._declare("answer")
+
+
+def _shared(function: Callable[..., Any]) -> Tool[..., Any]:
+    if (tool := _tools.get(id(function))) is None:
+        tool = _tools[id(function)] = as_tool(function)
+        vars(tool)["_made_of"] = function  # so that its id is not used again while the tool lives
+    return tool
 
 
 def is_model(value: object) -> bool:

@@ -1,7 +1,8 @@
 """One pass over a chain's graph, as flow code: each step gets a task the moment its dependencies have ended."""
 
 import asyncio
-from collections import Counter, deque
+import contextvars
+from collections import Counter
 from collections.abc import Awaitable
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from dalsegno.journal.ledger import Entry
 from dalsegno.journal.records import Data
 from dalsegno.kernel.blame import together
 from dalsegno.kernel.scope import Scope, digest
+from dalsegno.kernel.workers import Seat, Workers
 from dalsegno.models.protocol import Model
 
 _UNFILLED = (ValueError, TypeError, LimitExceeded)  # what templates and a program's input raise
@@ -23,7 +25,8 @@ _UNFILLED = (ValueError, TypeError, LimitExceeded)  # what templates and a progr
 class Walk:
     def __init__(self, graph: Graph, scope: Scope, input: Any, model: str | Model | None, max_workers: int) -> None:
         self._graph, self._scope, self._model = graph, scope, model
-        self._workers = _Workers(max_workers)
+        self._workers = Workers(max_workers)
+        self._context = contextvars.copy_context()
         self._outputs: Data = {}  # of the steps that finished
         self._json: Data = {"input": input}  # the same as plain JSON, for those that have been read
         self._causes: dict[str, str] = {}  # for each of the other steps that ended, why it has no output
@@ -35,7 +38,7 @@ class Walk:
     async def run(self) -> Data:
         for node in self._graph.nodes.values():
             if not node.dependencies:
-                self._tasks[node] = asyncio.create_task(self._visit(node))
+                self._release(node)
         try:
             await self._over
         except asyncio.CancelledError:
@@ -46,12 +49,31 @@ class Walk:
             raise together(*self._failures)
         return {name: self._outputs.get(name) for name in self._graph.nodes}
 
-    async def _visit(self, node: Node) -> None:
+    def _release(self, node: Node) -> None:
+        """A step that can only queue for a worker gets no task yet, which keeps a wide chain small in memory."""
+        step = node.step
+        decides = step.when is not None or step.for_each is not None or self._obstacle(node)
+        if decides or isinstance(step, HumanStep) or _must_replay(self._scope.recorded(step.name, "")):
+            self._start(node, seated=False)
+        else:
+            self._workers.when_free(partial(self._start, node, True))
+
+    def _start(self, node: Node, seated: bool) -> None:
+        if self._over.cancelled():
+            return
+        if seat := self._seat(self._scope) if seated else None:
+            seat.take()
+        self._tasks[node] = self._over.get_loop().create_task(self._visit(node, seat), context=self._context.copy())
+
+    def _seat(self, scope: Scope) -> Seat:
+        return Seat(scope.execution, self._workers, scope.seat)
+
+    async def _visit(self, node: Node, seat: Seat | None) -> None:
         name = node.step.name
         try:
             if cause := self._obstacle(node):
                 self._skip(node, cause)
-            elif (work := self._begin(node)) is None:
+            elif (work := self._begin(node, seat)) is None:
                 self._skip(node, f"the `when` of {name} was false")
             else:
                 self._outputs[name] = await work
@@ -60,6 +82,8 @@ class Walk:
             if not node.guarded:
                 self._failures.append(error)
         del self._tasks[node]
+        if seat:
+            seat.leave()
         if self._over.cancelled():
             return
         done = len(self._outputs) + len(self._causes)
@@ -68,8 +92,8 @@ class Walk:
         for dependent in node.dependents:
             self._unmet[dependent] -= 1
             if not self._unmet[dependent]:
-                self._tasks[dependent] = asyncio.create_task(self._visit(dependent))
-        if not self._tasks:
+                self._release(dependent)
+        if done == len(self._unmet):
             self._over.set_result(None)
 
     def _obstacle(self, node: Node) -> str | None:
@@ -79,19 +103,21 @@ class Walk:
 
     def _skip(self, node: Node, cause: str) -> None:
         self._causes[node.step.name] = cause
-        data = {"reason": cause, "number": node.number, "kind": node.step.kind}
+        data = {"reason": cause, "number": self._scope.number or node.number, "kind": node.step.kind}
         self._scope.note(cause, "step_skipped", data, step=node.step.name)
 
-    def _begin(self, node: Node) -> Awaitable[Any] | None:
+    def _begin(self, node: Node, seat: Seat | None) -> Awaitable[Any] | None:
         """The step's work, or None if its `when` is false."""
         step, scope = node.step, self._scope
-        details = {"title": step.title or step.name, "number": node.number}
+        details = {"title": step.title or step.name, "number": scope.number or node.number}
         values = {name: self._value(name) for name in node.reads}
         if isinstance(step, ToolStep):
             scope = scope.seeing(partial(self._graph.descends, node))
         try:
             if step.when is not None and not step.evaluate("when", values):
                 return None
+            if seat:
+                return self._work(node, scope.seated(seat), "", details, values)
             if step.for_each is None:
                 return self._call(node, scope, "", details, values)
             if not isinstance(items := step.evaluate("for_each", values), list):
@@ -123,11 +149,13 @@ class Walk:
     async def _call(self, node: Node, scope: Scope, key: str, details: Data, values: Data) -> Any:
         if isinstance(node.step, HumanStep):  # waiting for a person takes no worker
             return await self._work(node, scope, key, details, values)
-        await self._workers.take(jump_queue=_must_replay(calls.recorded(scope, node.step, key)))
+        seat = self._seat(scope)
         try:
-            return await self._work(node, scope, key, details, values)
+            if not (seat.claim() or _must_replay(scope.recorded(node.step.name, key))):
+                await seat.turn()
+            return await self._work(node, scope.seated(seat), key, details, values)
         finally:
-            self._workers.give_back()
+            seat.leave()
 
     def _work(self, node: Node, scope: Scope, key: str, details: Data, values: Data) -> Awaitable[Any]:
         step = node.step
@@ -146,29 +174,9 @@ class Walk:
 
 
 def _must_replay(entry: Entry | None) -> bool:
-    """Whether leaving this call in the queue, say because `max_workers` is lower now, would look like changed code."""
-    if entry is None or entry.excused or not entry.attempts:
+    """Whether leaving this call in the queue would look like changed code, and so raise or close its question."""
+    if entry is not None and (entry.question or entry.until is not None):
+        return True
+    if entry is None or entry.excused or not (entry.attempts or entry.outcome):
         return False
     return entry.outcome is not None or "nested" in entry.call or not entry.call["idempotent"]
-
-
-class _Workers:
-    """A first-come semaphore that can be overdrawn."""
-
-    def __init__(self, count: int) -> None:
-        self._free = count
-        self._queue: deque[asyncio.Future[None]] = deque()
-
-    async def take(self, jump_queue: bool) -> None:
-        if self._free > 0 or jump_queue:
-            self._free -= 1
-        else:
-            self._queue.append(turn := asyncio.get_running_loop().create_future())
-            await turn
-
-    def give_back(self) -> None:
-        self._free += 1
-        while self._free > 0 and self._queue:
-            if not (turn := self._queue.popleft()).cancelled():
-                self._free -= 1
-                turn.set_result(None)

@@ -1,12 +1,8 @@
 """Passing values through a declared type, so that a flow sees the same on its first run and on a replay."""
 
 import dataclasses
-import inspect
-import typing
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from functools import cached_property, partial
-from types import SimpleNamespace
+from collections.abc import Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import PydanticSerializationError, ValidationError, to_json
@@ -95,30 +91,6 @@ class Codec:
 
 
 ANY = Codec()
-
-
-def declared(function: Callable[..., Any], name: str) -> Any:
-    """The type that a function declares for a parameter, or for "return". Any if it declares none."""
-    function = inspect.unwrap(function)
-    signature = inspect.signature(function)
-    annotation = signature.return_annotation if name == "return" else signature.parameters[name].annotation
-    if annotation is inspect.Signature.empty:
-        return Any
-    function = inspect.unwrap(function.func) if isinstance(function, partial) else function
-    function = function if inspect.isroutine(function) else type(function).__call__  # for the names that it can see
-    nearby = {}
-    if inspect.isfunction(function):
-        for variable, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            with suppress(ValueError):  # not assigned yet
-                nearby[variable] = cell.cell_contents
-    holder = SimpleNamespace(__annotations__={name: annotation})
-    try:
-        return typing.get_type_hints(holder, getattr(function, "__globals__", {}), nearby, include_extras=True)[name]
-    except NameError as error:
-        raise TypeError(
-            f"The type of {name} in {getattr(function, '__name__', function)} cannot be found: {error}. "
-            "Define or import it at the top of the module, outside TYPE_CHECKING."
-        ) from None
 
 
 def explain(error: Exception, skip: int = 0) -> str:

@@ -1,22 +1,24 @@
 """Exceptions as JSON, and back again without importing anything or calling a constructor of the user's."""
 
+import os
 import sys
 import traceback
 from contextlib import suppress
 from typing import Any
 
-from dalsegno.errors import LimitExceeded, StepFailed
+from dalsegno.errors import DalsegnoError, LimitExceeded, StepFailed
 from dalsegno.journal.values import clean, copy, plain
 
 _MAX_MESSAGE = 100_000
 _MAX_TRACEBACK = 4_000
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 def describe(error: BaseException) -> dict[str, Any]:
     kind = type(error)
     failure: dict[str, Any] = {"module": kind.__module__, "type": kind.__qualname__, "message": _message(error)}
-    if error.__traceback__ and error.__traceback__.tb_next:
-        failure["traceback"] = clean("".join(traceback.format_tb(error.__traceback__.tb_next))[-_MAX_TRACEBACK:])
+    if trace := _trace(error):
+        failure["traceback"] = trace
     with suppress(Exception):  # converting its arguments runs the user's code
         failure["args"] = plain(_builtin(kind).__reduce__(error)[1], "An error")
     for name, value in vars(error).items():
@@ -47,6 +49,14 @@ def headline(failure: dict[str, Any]) -> str:
     if name == StepFailed.__name__:
         return str(failure["message"])
     return f"{name}: {failure['message']}" if failure["message"] else name
+
+
+def _trace(error: BaseException) -> str:
+    """Without this package's frames, which would bury the user's, unless the error is an unplanned one from there."""
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    raiser = frames[-1] if frames and not isinstance(error, DalsegnoError) else None
+    shown = [frame for frame in frames if frame is raiser or not frame.filename.startswith(_PACKAGE)]
+    return clean("".join(traceback.format_list(shown))[-_MAX_TRACEBACK:])
 
 
 def _message(error: BaseException) -> str:

@@ -196,7 +196,7 @@ class Ledger:
         prefix = f"{step}/" if step else ""
         for number, planned in enumerate(data["steps"], 1):
             entry = self.entry(prefix + planned["name"])
-            entry.number = number
+            entry.number = self.entries[step].number if step else number
             if "key" not in entry.call:
                 entry.call = planned
 

@@ -12,6 +12,7 @@ from dalsegno.kernel.memory import Sees
 if TYPE_CHECKING:
     from dalsegno.kernel.attempt import Attempt
     from dalsegno.kernel.execution import Execution
+    from dalsegno.kernel.workers import Seat
 
 Body = Callable[["Attempt"], Awaitable[Any]]
 Retry = Callable[[Exception, int], float | None]  # (error, earlier failures) -> seconds until the next attempt, if any
@@ -31,6 +32,7 @@ class Call:
     error: Exception | None = None  # what a deadline or a limit fails with
     horizon = 0  # it sees the memory writes of outcomes up to this order
     sees: Sees | None = None
+    seat: "Seat | None" = None
     dropped = False  # the flow has cancelled it
     live = False  # its outcome came after the replay, so the safe point after it counts
     passed: str | None = None  # the safe point at which it has already stopped the run

@@ -1,7 +1,6 @@
 """All that the kernel offers a program. Flows, agents and chains use nothing else."""
 
 import asyncio
-import copy
 import hashlib
 import json
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
@@ -17,6 +16,7 @@ from dalsegno.journal.records import Data
 from dalsegno.kernel.call import Body, Call, Retry
 from dalsegno.kernel.host import current
 from dalsegno.kernel.memory import Merge, Sees
+from dalsegno.kernel.workers import Seat
 
 if TYPE_CHECKING:
     from dalsegno.kernel.execution import Execution
@@ -49,6 +49,8 @@ class Scope:
         self.prefix = f"{path}/" if path else ""
         self.depth: int = parent.depth + 1 if parent else 0
         self.inside_agent: bool = bool(parent and (parent.inside_agent or parent.path in self.ledger.conversations))
+        self.seat: Seat | None = parent.seat if parent else None
+        self.number: int = parent.number if parent else 0  # if set, every step in it has this number
         self._entered = execution.horizon
         self._occurrences: dict[tuple[str, str], int] = {}
         self._numbers: dict[str, int] = {}
@@ -142,7 +144,9 @@ class Scope:
         call = self._call(name, key, kind)
         call.identity |= {"input": input, "nested": True, **(details or {})}
         call.codec, call.timeout = codec, timeout
-        return Scope(self.execution, call.entry.path, self)._enter(call, body)
+        inner = Scope(self.execution, call.entry.path, self)
+        inner.number = call.identity.get("number", 0)
+        return inner._enter(call, body)
 
     def note(self, key: str, kind: str, data: Data, step: str | None = None) -> None:
         """Add a record about this scope, or one of its steps, unless an earlier pass added the one with this key."""
@@ -180,9 +184,11 @@ class Scope:
                 return is_ancestor(step[len(self.prefix) :].partition("/")[0].partition("#")[0])
             return order <= self._entered and (self._sees is None or self._sees(order, step))
 
-        narrowed = copy.copy(self)
-        narrowed._sees = sees
-        return narrowed
+        return self._but(_sees=sees)
+
+    def seated(self, seat: Seat) -> "Scope":
+        """This scope, for a branch whose bodies run only while it has a worker."""
+        return self._but(seat=seat)
 
     async def safe_point(self, tag: str) -> bool:
         execution = self.execution
@@ -200,11 +206,21 @@ class Scope:
         scope.execution.ask(call).add_done_callback(lambda _: fire())
         return lambda: scope.execution.drop(call)
 
+    def _but(self, **changes: Any) -> "Scope":
+        other = object.__new__(Scope)
+        other.__dict__ = vars(self) | changes
+        return other
+
     def _call(self, name: str, key: str, kind: str) -> Call:
         occurrence = self._occurrences[name, key] = self._occurrences.get((name, key), 0) + 1
         key = f"{key}:{occurrence}"
         entry = self.ledger.keys.get((self.path, name, key)) or self._new_entry(name)
-        return Call(self.execution, entry, {"name": name, "kind": kind, "key": key})
+        call = Call(self.execution, entry, {"name": name, "kind": kind, "key": key})
+        if self.seat:
+            call.seat = self.seat
+        if self.number:
+            call.identity["number"] = self.number
+        return call
 
     def _new_entry(self, name: str) -> Entry:
         entries = self.ledger.entries

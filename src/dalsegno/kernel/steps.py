@@ -8,7 +8,8 @@ from typing import Any, Generic, ParamSpec, Protocol, overload
 
 from typing_extensions import TypeForm, TypeVar
 
-from dalsegno.journal.codec import Codec, declared
+from dalsegno.journal.annotations import declared, keep_local_types, name_of, signature_of
+from dalsegno.journal.codec import Codec
 from dalsegno.journal.records import Data
 from dalsegno.journal.values import as_is, clean, plain
 from dalsegno.kernel.attempt import Attempt
@@ -29,11 +30,11 @@ class Step(Generic[P, R]):
             raise TypeError(f"A step is a function that returns its result, not {function!r}. Give options by name.")
         if type(retries) is not int or retries < 0:
             raise ValueError(f"retries must be a whole number, 0 or more, not {retries!r}.")
-        if timeout is not None and not timeout > 0:
+        if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
             raise ValueError(f"timeout must be seconds above 0, or None for no limit, not {timeout!r}.")
         functools.update_wrapper(self, function, updated=())
-        named = function.func if isinstance(function, functools.partial) else function
-        self.name: str = getattr(named, "__name__", type(named).__name__)
+        keep_local_types(function)
+        self.name = name_of(function)
         self.idempotent, self.retries, self.timeout = idempotent, retries, timeout
         self._bind(function)
 
@@ -88,7 +89,7 @@ class Step(Generic[P, R]):
 
     def _bind(self, function: Callable[..., Any]) -> None:
         self.function = function
-        self.signature = inspect.signature(function)
+        self.signature = signature_of(function)
         self._is_async = inspect.iscoroutinefunction(function)
         simple = all(each.kind <= each.POSITIONAL_OR_KEYWORD for each in self.signature.parameters.values())
         self._positional = tuple(self.signature.parameters) if simple else None

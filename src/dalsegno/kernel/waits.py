@@ -69,7 +69,7 @@ class Waits:
             if call.kind == "timer":
                 self._end(call, {"output": None})
             else:
-                self._execution.ready.append(call)
+                self._execution.admit(call)
         elif self._deadlines and (until := _soonest(self._deadlines)) is not None and until <= self._worked():
             call = heapq.heappop(self._deadlines)[2]
             self._end(call, {"error": describe(call.error or TimeoutError())})

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
+from dalsegno.journal.annotations import signature_of
 from dalsegno.journal.failures import headline
 from dalsegno.journal.questions import Question
 from dalsegno.journal.records import Event
@@ -121,7 +122,7 @@ def _repeats_parent(step: StepState) -> bool:
 
 def _options(on_chunk: Callable[..., Any]) -> list[str]:
     try:
-        parameters = inspect.signature(on_chunk).parameters
+        parameters = signature_of(on_chunk).parameters
     except ValueError:  # some built-ins, such as print, have no signature
         return []
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())

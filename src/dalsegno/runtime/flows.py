@@ -5,7 +5,8 @@ import inspect
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, Protocol, TypeVar, overload
 
-from dalsegno.journal.codec import ANY, Codec, declared
+from dalsegno.journal.annotations import declared, keep_local_types, name_of, signature_of
+from dalsegno.journal.codec import ANY, Codec
 from dalsegno.kernel.memory import Merge
 from dalsegno.kernel.scope import Scope
 from dalsegno.runtime.program import Program
@@ -13,22 +14,40 @@ from dalsegno.runtime.program import Program
 Input = TypeVar("Input")
 Output = TypeVar("Output")
 
+_STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
 
 class Flow(Program[Input, Output]):
     kind = "flow"
 
     def __init__(self, function: Callable[..., Coroutine[Any, Any, Output]], merge: Mapping[str, Merge] | None) -> None:
         if not inspect.iscoroutinefunction(function):
-            raise TypeError(
-                f"@ds.flow goes on an `async def`, which {getattr(function, '__name__', function)!r} is not."
-            )
-        super().__init__(function.__name__, inspect.getdoc(function) or "", merge)
+            raise TypeError(f"@ds.flow goes on an `async def`, which {name_of(function)!r} is not.")
+        inner, bound = (function.func, function.keywords) if isinstance(function, functools.partial) else (function, {})
+        super().__init__(name_of(function), inspect.getdoc(inner) or "", merge)
         functools.update_wrapper(self, function, updated=())
+        keep_local_types(function)
         self.function = function
-        parameters = list(inspect.signature(function).parameters.values())
+        parameters = [each for each in signature_of(function).parameters.values() if each.name not in bound]
+        self._is_method = inspect.isfunction(function) and bool(parameters) and parameters[0].name == "self"
+        parameters = parameters[1:] if self._is_method else parameters
         self.parameter = parameters[0] if parameters else None
-        if parameters[1:] or (self.parameter and self.parameter.kind > self.parameter.POSITIONAL_OR_KEYWORD):
+        if parameters[1:] or (self.parameter and self.parameter.kind in _STARRED):
             raise TypeError(f"Flow {self.name} must take one input or none. Put several in a dataclass or a model.")
+
+    def __get__(self, instance: object, owner: type | None = None) -> "Flow[Input, Output]":
+        """As a method, `self` is not the input, and is not recorded."""
+        if instance is None or not self._is_method:
+            return self
+        return Flow(self.function.__get__(instance, owner), self.merge)
+
+    def __call__(self, input: Input | None = None, **named: Any) -> Coroutine[Any, Any, Output]:
+        """It still looks like its function, so the input may go by its parameter's name."""
+        if self.parameter and input is None:
+            input = named.pop(self.parameter.name, None)
+        if named:
+            raise TypeError(f"Flow {self.name} got an unexpected keyword argument {min(named)!r}.")
+        return super().__call__(input)
 
     @functools.cached_property
     def input_codec(self) -> Codec:
@@ -41,6 +60,8 @@ class Flow(Program[Input, Output]):
         return Codec(declared(self.function, "return")).prepare(f"The output of {self.name}")
 
     def dump_input(self, input: Any) -> Any:
+        if self._is_method:
+            raise TypeError(f"Flow {self.name} is a method. Take it from an instance, not from the class.")
         if self.parameter is None and input is not None:
             raise TypeError(f"Flow {self.name} takes no input. Give its function a parameter, or leave the input out.")
         if self.parameter and input is None and self.parameter.default is not self.parameter.empty:
@@ -48,6 +69,8 @@ class Flow(Program[Input, Output]):
         return super().dump_input(input)
 
     async def perform(self, scope: Scope, input: Input) -> Output:
+        if self.parameter and self.parameter.kind is self.parameter.KEYWORD_ONLY:
+            return await self.function(**{self.parameter.name: input})
         return await (self.function(input) if self.parameter else self.function())
 
 

@@ -134,6 +134,11 @@ class Program(ABC, Generic[Input, Output]):
     def _runtime(self, options: Data) -> Runtime:
         if type(current.get()) is Scope:
             raise TypeError(f"In a flow, await {self.name}(input) instead: it then shares the flow's journal.")
+        if options.get("breakpoints") and options.get("store") is None:
+            raise ValueError(
+                "A breakpoint would hold this run for ever: with no store, nothing else can reach it to resume it. "
+                "Use runtime.start(), which gives the run's handle."
+            )
         listeners = options.pop("listeners", ())
         settings = {name: options.pop(name) for name in ("store", "deps", "models") if name in options}
         return Runtime(programs=[self], listeners=listeners, **settings)

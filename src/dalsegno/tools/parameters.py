@@ -7,7 +7,8 @@ from typing import Any
 
 from pydantic_core import ValidationError, to_json
 
-from dalsegno.journal.codec import declared, explain
+from dalsegno.journal.annotations import declared, signature_of
+from dalsegno.journal.codec import explain
 from dalsegno.journal.records import Data
 from dalsegno.journal.values import plain
 
@@ -17,7 +18,7 @@ class Parameters:
         from docstring_parser import parse
         from pydantic import PydanticUserError, TypeAdapter
 
-        self._signature = inspect.signature(function)
+        self._signature = signature_of(function)
         # What a partial has bound, such as a user's id, is not the model's to see or change.
         self._bound = function.keywords if isinstance(function, partial) else {}
         named = [
