@@ -232,11 +232,10 @@ class Owner:
     def _commit(self, starts: Sequence[Record]) -> None:
         writer = self.writer
         self.releasing = self.execution is None
-        if starts or writer.lines or writer.drafts.due or self.releasing or self._look_in_inbox:
+        # Even a command that changed nothing waits for a commit, which shows that this is still the owner.
+        if starts or writer.lines or writer.drafts.due or self.releasing or self._look_in_inbox or writer.replies:
             self._look_in_inbox = self._untouched = False
             writer.send(starts, self.releasing, self._committed)
-        elif writer.replies:
-            writer.reply()
 
     def _committed(self, commit: Commit, outcome: Outcome) -> None:
         if isinstance(outcome, Exception):
