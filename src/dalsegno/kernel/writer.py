@@ -65,10 +65,8 @@ class Writer:
         self._await(commit, sending if type(sending) is asyncio.Future else asyncio.ensure_future(sending), then, True)
 
     def reply(self) -> None:
-        """Give the replies that wait for nothing more."""
+        """Give the replies that waited for the commit that has just gone through."""
         _give(self._replying)
-        if not (self.lines or self.sending):
-            _give(self.replies)
 
     def close(self, error: Exception | None) -> None:
         """Give every reply that is left, with `error` if the run was given up."""
