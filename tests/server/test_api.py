@@ -1,10 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from urllib.parse import quote
 
 import httpx
 import pytest
 from fastapi import Header, HTTPException
 from jsonschema import Draft202012Validator
+from pydantic import BaseModel
 
 import dalsegno as ds
 from dalsegno.server import create_app
@@ -42,6 +44,17 @@ def test_a_run_is_started_once_read_exported_and_deleted(host, run_id):
     assert ds.Snapshot.from_json(api.get(f"{path}/snapshot").content) == state.snapshot()
     assert api.delete(path).status_code == 204
     assert api.get("/runs").json() == []
+
+
+def test_an_input_is_read_as_json_even_by_a_strict_model(host):
+    class Booking(BaseModel, strict=True):
+        day: date
+
+    @ds.flow
+    async def weekday(booking: Booking) -> int:
+        return booking.day.weekday()
+
+    assert start(host(weekday), "weekday", {"day": "2026-12-25"}).result().wait().output == 4
 
 
 def test_runs_are_filtered_and_paged(host):
@@ -206,6 +219,7 @@ def test_another_site_s_page_cannot_call_the_api(host):
 
 def test_every_response_carries_the_content_security_policy(host):
     address = host().address
+    assert httpx.get(address.rstrip("/"), trust_env=False).headers["location"] == address
     for path in ("", "console/main.js", "api/v1/runs", "missing"):
         headers = httpx.get(address + path, trust_env=False).headers
         assert "default-src 'none'; script-src 'self';" in headers["content-security-policy"]

@@ -1,5 +1,6 @@
 import signal
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -35,13 +36,16 @@ def test_sigterm_ends_streams_and_drains_and_the_next_server_carries_on(tmp_path
         assert "chosen-token" not in server.printed
         with client(server, "chosen-token") as api:
             api.post("/runs", json={"program": "support", "input": "Where is it?", "id": "r"})
-            with api.stream("GET", "/runs/r/events") as response:
+            with ThreadPoolExecutor() as threads, api.stream("GET", "/runs/r/events") as response:
                 seen = []
                 for event_id, event in server_sent(response):
                     if event_id:
                         seen.append(event)
                     else:
+                        stopping = threads.submit(api.post, "/runs/r/suspend", json={"at": "never"})
+                    if event["type"] == "stop_requested":
                         server.process.terminate()
+            assert stopping.result().status_code == 503
             hold.open()
             code, errors = server.wait()
             assert (code, "Traceback" in errors) == (0, False)

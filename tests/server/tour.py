@@ -104,7 +104,7 @@ async def release(checks: int) -> Release:
 
 
 def populate(runtime):
-    runtime.start(release, -1, session="nightly").result().wait()
+    runtime.start(release, -1, id="d09c55e1b7a3f842", session="nightly").result().wait()
     runtime.start(release, 6, id="3b81f0c47d2e9a65").result().wait()
     for session, answers in (("ticket-8790", 2), ("ticket-8812", 1)):
         run = runtime.start(support, "My grinder arrived cracked (order A-1042). Can I get a refund?", session=session)
@@ -126,17 +126,17 @@ def main(folder):
         driver.get(url)
 
         def shoot(name, text):
-            for device, size in (("desktop", (1360, 800)), ("phone", (390, 800))):
+            for device, size in (("desktop", (1360, 860)), ("phone", (390, 800))):
                 page.resize(*size, scale=2 if name == "conversation" else 1)
                 for theme in ("light", "dark"):
                     page.script("document.documentElement.dataset.theme = arguments[0]", theme)
                     page.sees(text)
                     driver.save_screenshot(folder / f"{name}-{device}-{theme}.png")
-            page.resize(1360, 800)
+            page.resize(1360, 860)
 
         shoot("empty", "No runs yet")
         agent, chain = populate(runtime)
-        shoot("runs", "3b81f0c47d2e9a65")
+        shoot("runs", chain)
         page.press("New run")
         shoot("start", "More options")
         driver.get(f"{url}#/inbox")
@@ -154,6 +154,10 @@ def main(folder):
         shoot("edit", "Model settings")
         driver.get(f"{url}#/runs/{chain}")
         shoot("graph", "Sum costs")
+        driver.get(f"{url}#/runs/d09c55e1b7a3f842")
+        page.choose_step("check")
+        page.press("More actions")
+        shoot("failure", "Traceback")
 
 
 if __name__ == "__main__":

@@ -73,11 +73,32 @@ def program_named(request: Request, name: str) -> Any:
     return programs[name]
 
 
+def input_for(program: Any, data: Any) -> Any:
+    """A program's input from JSON, where dates and bytes, say, are text."""
+    try:
+        return program.input_codec.load(data)
+    except ValueError as error:
+        raise ValueError(f"The input of {program.name} does not fit its input_schema: {error}.") from None
+
+
 async def _run(request: Request, id: Annotated[str, Path()]) -> Run[Any]:
     return runtime_of(request).get(id)
 
 
 TheRun = Annotated[Run[Any], Depends(_run)]
+
+
+async def _unless_stopping(request: Request, call: Awaitable[Any]) -> Any:
+    """A stop may wait for a long step, and a server that is stopping must not."""
+    result, stopping = asyncio.ensure_future(call), asyncio.ensure_future(request.app.state.feeds.closed.wait())
+    try:
+        await asyncio.wait([result, stopping], return_when=asyncio.FIRST_COMPLETED)
+        if not result.done():
+            raise HTTPException(503, "The server is stopping. The command may yet take effect: read the run to see.")
+        return result.result()
+    finally:
+        result.cancel()
+        stopping.cancel()
 
 
 async def _reply(state: RunState[Any], status: int = 200) -> Response:
@@ -122,7 +143,7 @@ async def start(request: Request) -> Response:
     """Start one of the server's programs. Replies once the start is durable."""
     options = dict(await bodies.read(request, bodies.Start))
     program = program_named(request, options.pop("program"))
-    run = runtime_of(request).start(program, options.pop("input"), **options)
+    run = runtime_of(request).start(program, input_for(program, options.pop("input")), **options)
     return await _reply(await run.state(), 201)
 
 
@@ -134,7 +155,7 @@ def _add_command(arguments: type[bodies.Arguments]) -> None:
         given = dict(await bodies.read(request, arguments))
         if arguments is bodies.Answer:
             given["by"] = request.state.dalsegno_caller or given["by"]
-        result = await getattr(run, verb)(**given)
+        result = await _unless_stopping(request, getattr(run, verb)(**given))
         return await _reply(result if isinstance(result, RunState) else await (result or run).state(), status)
 
     router.post(

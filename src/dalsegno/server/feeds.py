@@ -1,7 +1,7 @@
 """Server-sent events for any number of readers at the cost of few.
 
 Readers at the same place in a run share one feed, which reads and encodes each event once. They are woken together,
-and less often the more of them there are, because it is the writes to their sockets that take time from the runs.
+and less often the more that costs, because it is the writes to their sockets that take time from the runs.
 """
 
 import asyncio
@@ -20,8 +20,9 @@ from dalsegno.runtime.run import Run
 MAX_SEQ = 2**31 - 1
 HEARTBEAT = b": still here\n\n"
 HEARTBEAT_SECONDS = 15  # proxies close a connection that stays silent for long
-_REST_PER_READER = 0.001  # seconds; waking one takes about a tenth of that
-_MIN_REST = 0.02
+_REST = 15  # between wakings, as a multiple of the time that the last one took
+_MIN_REST = 0.02  # seconds
+_MAX_REST_PER_READER = 0.01  # so that a few readers are never kept waiting by a hiccup of the machine
 _LAP = 256  # feeds hand over at multiples of this seq, which bounds their memory and brings their readers together
 
 
@@ -53,6 +54,13 @@ class _Feed:
         self.begun = False
         self.handed_over = False
         self.news = asyncio.Event()
+        self._joined = (0, 0), b""
+
+    def since(self, sent: int) -> bytes:
+        """The later frames, joined once for all the readers who are in step."""
+        if self._joined[0] != (span := (sent, len(self.frames))):
+            self._joined = span, b"".join(self.frames[sent:])
+        return self._joined[1]
 
     def wake(self) -> None:
         self.news.set()
@@ -64,6 +72,7 @@ class Feeds:
         self.closed = asyncio.Event()
         self._open: dict[tuple[str, int], _Feed] = {}
         self._due: set[_Feed] = set()
+        self._waking = False
         self._rested = 0.0  # when readers may next be woken, by the loop's clock
 
     def close(self) -> None:
@@ -89,7 +98,7 @@ class Feeds:
             feed.readers += 1
             try:
                 while not self.closed.is_set():
-                    piece, sent = b"".join(feed.frames[sent:]), len(feed.frames)
+                    piece, sent = feed.since(sent), len(feed.frames)
                     ended = feed.task.done()
                     if piece:
                         yield piece
@@ -123,15 +132,24 @@ class Feeds:
                 return
 
     def _announce(self, feed: _Feed, _: object = None) -> None:
-        if not self._due:
+        if not (self._due or self._waking):
             asyncio.get_running_loop().call_at(self._rested, self._wake)
         self._due.add(feed)
 
     def _wake(self) -> None:
-        rest = _REST_PER_READER * sum(feed.readers for feed in self._due)
-        self._rested = asyncio.get_running_loop().time() + max(rest, _MIN_REST)
+        loop = asyncio.get_running_loop()
+        began, longest = loop.time(), _MAX_REST_PER_READER * sum(feed.readers for feed in self._due)
+
+        def rest() -> None:
+            self._rested = loop.time() + max(min(_REST * (loop.time() - began), longest), _MIN_REST)
+            self._waking = False
+            if self._due:
+                loop.call_at(self._rested, self._wake)
+
+        self._waking = True
         while self._due:
             self._due.pop().wake()
+        loop.call_soon(rest)  # behind the readers, so that it times their writes
 
 
 async def _happens(event: asyncio.Event) -> bool:

@@ -41,7 +41,7 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
         409: "The call makes no sense for the run as it is now.",
         413: "The body is over the limit.",
         422: "The arguments do not fit.",
-        503: "The store is out of reach.",
+        503: "The store is out of reach, or the server is stopping.",
     }.items()
 }
 

@@ -19,7 +19,7 @@ from dalsegno.runtime.runtime import Runtime
 from dalsegno.server.app import create_app
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_LAST_REQUESTS = 2  # seconds; a request that waits for a long step must not hold up the drain
+_LAST_REQUESTS = 2  # seconds; a client that has stopped reading must not hold up the drain
 
 
 def serve(

@@ -20,7 +20,7 @@ from dalsegno.runtime.runtime import Runtime
 from dalsegno.server import bodies
 from dalsegno.server.agui.interrupts import Address, settle
 from dalsegno.server.agui.translation import Translator
-from dalsegno.server.api import program_named, runtime_of
+from dalsegno.server.api import input_for, program_named, runtime_of
 from dalsegno.server.feeds import HEARTBEAT, HEARTBEAT_SECONDS, EventStream
 
 router = APIRouter()
@@ -63,7 +63,7 @@ async def _begin(runtime: Runtime, program: Any, body: ag.RunAgentInput) -> tupl
                 await run.send(_content(last), id=last.id)
             return run, seq
     if isinstance(body.forwarded_props, dict) and "input" in body.forwarded_props:
-        value = body.forwarded_props["input"]
+        value = input_for(program, body.forwarded_props["input"])
     elif last:
         value = _content(last)
         if isinstance(value, str) and program.input_codec.schema.get("type") in ("object", "array"):

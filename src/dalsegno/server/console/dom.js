@@ -24,7 +24,8 @@ export function svg(tag, properties, ...children) {
 function furnish(element, properties, children) {
   for (const [name, value] of Object.entries(typeof properties === "string" ? { class: properties } : properties)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (name === "style") Object.assign(element.style, value); // the policy forbids the attribute
+    else if (name === "style")
+      Object.assign(element.style, value); // the policy forbids the attribute
     else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
   }
   fill(element, ...children);

@@ -125,7 +125,12 @@ function group(spec) {
     return build({ ...spec, ...own });
   });
   const legend = h("legend", depth ? {} : "unseen", label);
-  const element = h("fieldset", depth ? "nested" : {}, legend, fields.map((field) => field.element));
+  const element = h(
+    "fieldset",
+    depth ? "nested" : {},
+    legend,
+    fields.map((field) => field.element),
+  );
   const entries = () => names.map((name, index) => [name, fields[index]?.read()]);
   return { element, read: () => Object.fromEntries(entries().filter(([, item]) => item !== undefined)) };
 }
@@ -136,7 +141,14 @@ function list(spec) {
   const items = new Set();
   const changed = () => element.dispatchEvent(new Event("input", { bubbles: true }));
   const append = (/** @type {unknown} */ value) => {
-    const item = build({ ...spec, label: "Item", schema: spec.schema.items, value, required: true, depth: spec.depth + 1 });
+    const item = build({
+      ...spec,
+      label: "Item",
+      schema: spec.schema.items,
+      value,
+      required: true,
+      depth: spec.depth + 1,
+    });
     function remove() {
       items.delete(item);
       row.remove();

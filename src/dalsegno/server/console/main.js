@@ -122,7 +122,12 @@ function route() {
 async function loadPrograms() {
   programs = await get("programs", visit.signal);
   const entry = (/** @type {Program} */ { name, kind, description }) =>
-    h("a", { href: `#/runs?${new URLSearchParams({ program: name })}`, title: description }, icon(kind), h("span", {}, name));
+    h(
+      "a",
+      { href: `#/runs?${new URLSearchParams({ program: name })}`, title: description },
+      icon(kind),
+      h("span", {}, name),
+    );
   fill(listed, h("h2", {}, "Programs"), programs.map(entry));
 }
 
@@ -148,7 +153,12 @@ function enter() {
 function lock() {
   visit.abort();
   ready = false;
-  const input = h("input", { type: "password", required: true, pattern: " *[!-~]+ *", autocomplete: "current-password" });
+  const input = h("input", {
+    type: "password",
+    required: true,
+    pattern: " *[!-~]+ *",
+    autocomplete: "current-password",
+  });
   const hint = "Open the link that the server printed, or paste DALSEGNO_TOKEN here.";
   const refused = token.get() && notice("failed", "The server did not accept that token. It may have restarted.");
   const signIn = form([refused, labelledAs("Token", input, hint)], [submitButton("Sign in")], async () => {
@@ -171,7 +181,9 @@ addEventListener("hashchange", () => (takeToken() ? enter() : ready && route()))
 addEventListener("keydown", (event) => {
   const typing = /** @type {Element} */ (event.target).closest("input, textarea, select, dialog");
   if (!ready || typing || event.ctrlKey || event.metaKey || event.altKey) return;
-  const shortcut = { n: () => startRun(programs), r: () => places.runs.click(), i: () => places.inbox.click() }[event.key];
+  const shortcut = { n: () => startRun(programs), r: () => places.runs.click(), i: () => places.inbox.click() }[
+    event.key
+  ];
   if (shortcut) event.preventDefault();
   shortcut?.();
 });

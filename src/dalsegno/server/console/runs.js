@@ -68,7 +68,12 @@ export function runsPage(programs, filters, signal) {
     (run) => row(run, programs.find(({ name }) => name === run.program)?.kind ?? "step", asks(run)),
   );
   const columns = ["Run", "Status", "Session", "Started", "Took"].map((name) => h("th", { scope: "col" }, name));
-  const table = h("table", { class: "runs", hidden: true, onkeydown: walk }, h("thead", {}, h("tr", {}, columns)), body);
+  const table = h(
+    "table",
+    { class: "runs", hidden: true, onkeydown: walk },
+    h("thead", {}, h("tr", {}, columns)),
+    body,
+  );
   const start = () => startRun(programs, { program: filters.get("program") });
 
   async function refresh() {
@@ -98,7 +103,13 @@ export function runsPage(programs, filters, signal) {
     "div",
     "page",
     h("header", "heading", h("h1", {}, "Runs")),
-    h("div", "filters", h("div", { class: "segments", role: "radiogroup", "aria-label": "Status" }, groups), program, session),
+    h(
+      "div",
+      "filters",
+      h("div", { class: "segments", role: "radiogroup", "aria-label": "Status" }, groups),
+      program,
+      session,
+    ),
     h("div", "card", table, message),
     paging,
   );

@@ -32,7 +32,8 @@ export function startRun(programs, given = {}) {
   }
   present();
 
-  const optional = (/** @type {string} */ label, /** @type {Data} */ schema) => fieldFor(label, schema, undefined, false);
+  const optional = (/** @type {string} */ label, /** @type {Data} */ schema) =>
+    fieldFor(label, schema, undefined, false);
   const session = h("input", { value: given.session });
   const extras = {
     priority: optional("Priority", { type: "integer", description: "A higher one goes first." }),
@@ -54,7 +55,9 @@ export function startRun(programs, given = {}) {
   );
 
   // Chosen here, so that pressing Start again after a lost reply gives the same run.
-  const id = Array.from(crypto.getRandomValues(new Uint8Array(6)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+  const id = Array.from(crypto.getRandomValues(new Uint8Array(6)), (byte) => byte.toString(16).padStart(2, "0")).join(
+    "",
+  );
   dialog("New run", [labelledAs("Program", choice), about, more], submitButton("Start"), async () => {
     const chosen = Object.fromEntries(Object.entries(extras).map(([name, field]) => [name, field.read()]));
     await act("runs", { id, program: choice.value, input: input?.read(), session: session.value || null, ...chosen });

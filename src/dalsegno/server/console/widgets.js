@@ -14,7 +14,10 @@ export function pill(status, label = capital(status)) {
   return h("span", { class: "pill", "data-status": status }, h("span", "dot"), label);
 }
 
-/** @param {string} label @param {() => unknown} onclick @param {{icon?: string, look?: string, title?: string}} [options] */
+/**
+ * @param {string} label @param {() => unknown} onclick
+ * @param {{icon?: string, look?: string, title?: string}} [options]
+ */
 export function button(label, onclick, options = {}) {
   const properties = { type: "button", class: `button ${options.look ?? ""}`, title: options.title, onclick };
   return h("button", properties, options.icon && icon(options.icon), h("span", "label", label));

@@ -13,7 +13,8 @@ import { DRIVEN, ENDED } from "./model.js";
 /** @param {string} id @param {RunModel} model @param {Program[]} programs */
 export function actionsFor(id, model, programs) {
   const command = (/** @type {string} */ verb, /** @type {Data} */ body = {}) => act(`${runPath(id)}/${verb}`, body);
-  const reporting = (/** @type {() => Promise<unknown>} */ work) => () => work().catch((error) => toast(error.message, "failed"));
+  const reporting = (/** @type {() => Promise<unknown>} */ work) => () =>
+    work().catch((error) => toast(error.message, "failed"));
 
   async function resume() {
     try {
@@ -21,7 +22,9 @@ export function actionsFor(id, model, programs) {
     } catch (error) {
       if (!(error instanceof Refusal && error.kind === "ReplayMismatch")) throw error;
       const confirm = submitButton("Resume anyway", "danger");
-      dialog("The program has changed", [notice("waiting", error.message)], confirm, () => command("resume", { accept_changes: true }));
+      dialog("The program has changed", [notice("waiting", error.message)], confirm, () =>
+        command("resume", { accept_changes: true }),
+      );
     }
   }
 
@@ -32,7 +35,11 @@ export function actionsFor(id, model, programs) {
   }
 
   function cancel() {
-    const warning = h("p", {}, "Model calls stop now, and other steps get 5 seconds. Open questions close. The run can be resumed later.");
+    const warning = h(
+      "p",
+      {},
+      "Model calls stop now, and other steps get 5 seconds. Open questions close. The run can be resumed later.",
+    );
     dialog("Cancel this run?", [warning], submitButton("Cancel the run", "danger"), () => command("cancel"));
   }
 
@@ -77,7 +84,10 @@ export function actionsFor(id, model, programs) {
       name === "messages" ? h("details", {}, h("summary", {}, "Conversation"), element) : element,
     );
     dialog("Edit the run", elements, submitButton("Save"), async () => {
-      const changes = changed(Object.fromEntries(Object.entries(fields).map(([name, field]) => [name, field.read()])), before);
+      const changes = changed(
+        Object.fromEntries(Object.entries(fields).map(([name, field]) => [name, field.read()])),
+        before,
+      );
       if (isObject(changes.memory)) {
         const removed = Object.keys(memory).find((key) => !Object.hasOwn(changes.memory, key));
         if (removed) throw new Error(`An edit cannot remove the key ${removed}. Set it to null instead.`);
@@ -97,23 +107,48 @@ export function actionsFor(id, model, programs) {
       "div",
       { class: "menu", popover: "auto", id: "run-menu", onclick: () => menu.hidePopover() },
       running && button("Suspend at…", suspendAt, { icon: "suspend" }),
-      running && button("Pause at once", reporting(() => command("pause", { interrupt: true })), { icon: "pause" }),
-      offered && button(session ? "New run in this session" : "New run", () => startRun(programs, { program, session }), { icon: "plus" }),
+      running &&
+        button(
+          "Pause at once",
+          reporting(() => command("pause", { interrupt: true })),
+          { icon: "pause" },
+        ),
+      offered &&
+        button(session ? "New run in this session" : "New run", () => startRun(programs, { program, session }), {
+          icon: "plus",
+        }),
       button("Fork", reporting(fork), { icon: "fork" }),
       button("Download snapshot", reporting(download), { icon: "download" }),
       !DRIVEN.includes(status) && button("Delete…", remove, { icon: "trash" }),
     );
-    const more = button("More actions", () => {
-      const { bottom, right } = more.getBoundingClientRect();
-      Object.assign(menu.style, { top: `${bottom + 4}px`, left: `${Math.max(right - 220, 8)}px` });
-    }, { icon: "more", look: "bare", title: "More actions" });
+    const more = button(
+      "More actions",
+      () => {
+        const { bottom, right } = more.getBoundingClientRect();
+        Object.assign(menu.style, { top: `${bottom + 4}px`, left: `${Math.max(right - 220, 8)}px` });
+      },
+      { icon: "more", look: "bare", title: "More actions" },
+    );
     more.setAttribute("popovertarget", menu.id);
     const freeze = "Freeze in memory at the next safe point";
     const store = "Let the steps in flight finish, and store the run";
     return [
-      (stopped || stopping) && button(stopped ? "Resume" : "Keep going", reporting(resume), { icon: "resume", look: "primary" }),
-      running && !stopping && button("Suspend", reporting(() => command("suspend")), { icon: "suspend", title: freeze }),
-      !ended && status !== "paused" && button("Pause", reporting(() => command("pause")), { icon: "pause", title: store }),
+      (stopped || stopping) &&
+        button(stopped ? "Resume" : "Keep going", reporting(resume), { icon: "resume", look: "primary" }),
+      running &&
+        !stopping &&
+        button(
+          "Suspend",
+          reporting(() => command("suspend")),
+          { icon: "suspend", title: freeze },
+        ),
+      !ended &&
+        status !== "paused" &&
+        button(
+          "Pause",
+          reporting(() => command("pause")),
+          { icon: "pause", title: store },
+        ),
       !running && status !== "finished" && button("Edit", reporting(edit), { icon: "edit" }),
       !ended && button("Cancel", cancel, { icon: "cancel" }),
       more,
@@ -126,6 +161,7 @@ export function actionsFor(id, model, programs) {
 
 /** @param {Data} now @param {Data} before @returns {Data} */
 function changed(now, before) {
-  const differs = (/** @type {[string, unknown]} */ [key, value]) => value !== undefined && stringify(value) !== stringify(before[key]);
+  const differs = (/** @type {[string, unknown]} */ [key, value]) =>
+    value !== undefined && stringify(value) !== stringify(before[key]);
   return Object.fromEntries(Object.entries(now).filter(differs));
 }

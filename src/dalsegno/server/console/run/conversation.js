@@ -22,7 +22,10 @@ export function conversationView(model, select) {
   const setBlank = region(blank);
   const element = h("div", "scroller conversation", elements, blank);
   let pinned = true;
-  element.addEventListener("scroll", () => (pinned = element.scrollHeight - element.scrollTop - element.clientHeight < 40));
+  element.addEventListener(
+    "scroll",
+    () => (pinned = element.scrollHeight - element.scrollTop - element.clientHeight < 40),
+  );
 
   /** @param {RunEvent} said */
   function aside(said) {
@@ -84,7 +87,8 @@ export function conversationView(model, select) {
     update() {
       update(model.turns);
       grow(element);
-      const quiet = () => empty("message", "Nothing has been said", "Models' replies and messages to the run appear here.");
+      const quiet = () =>
+        empty("message", "Nothing has been said", "Models' replies and messages to the run appear here.");
       setBlank(model.turns.length > 0, () => !model.turns.length && quiet());
       if (pinned) element.scrollTop = element.scrollHeight;
     },

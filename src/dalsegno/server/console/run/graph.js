@@ -28,14 +28,29 @@ export function graphView(model, select, selected) {
     const into = Map.groupBy(paths, ({ to }) => to);
     nodes = plan.map(({ name, step }) => {
       const { x = 0, row = 0 } = slots.get(name) ?? {};
-      const style = { left: `${x - NODE.width / 2}px`, top: `${top(row)}px`, width: `${NODE.width}px`, height: `${NODE.height}px` };
-      const node = h("button", { type: "button", class: "node", title: step.title, style, onclick: () => select(step) });
+      const style = {
+        left: `${x - NODE.width / 2}px`,
+        top: `${top(row)}px`,
+        width: `${NODE.width}px`,
+        height: `${NODE.height}px`,
+      };
+      const node = h("button", {
+        type: "button",
+        class: "node",
+        title: step.title,
+        style,
+        onclick: () => select(step),
+      });
       return { step, node, edges: (into.get(name) ?? []).map(({ d }) => svg("path", { d })) };
     });
     Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
     const lines = svg("svg", { width, height, "aria-hidden": "true" });
     for (const { edges } of nodes) lines.append(...edges);
-    fill(canvas, lines, nodes.map(({ node }) => node));
+    fill(
+      canvas,
+      lines,
+      nodes.map(({ node }) => node),
+    );
     fitted = 0;
   }
 
@@ -59,8 +74,14 @@ export function graphView(model, select, selected) {
     const paths = [...model.plans.keys()];
     chosen ??= paths[0];
     setPicker(paths.length, () => {
-      const options = paths.map((path) => h("option", { value: path, selected: path === chosen }, path || model.created.program));
-      const choice = h("select", { "aria-label": "Chain", onchange: () => ((chosen = choice.value), update()) }, options);
+      const options = paths.map((path) =>
+        h("option", { value: path, selected: path === chosen }, path || model.created.program),
+      );
+      const choice = h(
+        "select",
+        { "aria-label": "Chain", onchange: () => ((chosen = choice.value), update()) },
+        options,
+      );
       return paths.length > 1 && choice;
     });
     const plan = model.plans.get(chosen ?? "");

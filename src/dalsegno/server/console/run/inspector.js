@@ -22,7 +22,11 @@ const valuePart = (title, value) => value !== undefined && part(title, h("div", 
 /** @param {Record<string, Child>} facts those that are empty are left out */
 function pairs(facts) {
   const known = Object.entries(facts).filter(([, value]) => value);
-  return h("dl", "pairs", known.flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+  return h(
+    "dl",
+    "pairs",
+    known.flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+  );
 }
 
 /** @param {Answer[]} answers */
@@ -71,7 +75,10 @@ export function stepDetails(model, step, close, fork) {
   const { outcome, call } = step;
   const forkable = step.started && !["timer", "message"].includes(call.kind);
   const calls = outcome?.message?.parts.filter((/** @type {Data} */ each) => each.type === "tool_call") ?? [];
-  const writes = Object.entries(outcome?.memory ?? {}).map(([key, change]) => [key, "value" in change ? change.value : "(deleted)"]);
+  const writes = Object.entries(outcome?.memory ?? {}).map(([key, change]) => [
+    key,
+    "value" in change ? change.value : "(deleted)",
+  ]);
   const facts = pairs({
     Path: h("span", "mono", step.path),
     Kind: capital(call.kind),
@@ -96,10 +103,19 @@ export function stepDetails(model, step, close, fork) {
     valuePart(step.edited ? "Input, as changed" : "Input", step.input ?? undefined),
     outcome && !outcome.error
       ? (outcome.output !== "" || !calls.length) && valuePart("Output", outcome.output)
-      : step.text && part("Text so far", growing("well", () => step.text)),
-    calls.length > 0 && valuePart("Tool calls", calls.map((/** @type {Data} */ each) => `${each.name}(${each.arguments})`).join("\n")),
+      : step.text &&
+        part(
+          "Text so far",
+          growing("well", () => step.text),
+        ),
+    calls.length > 0 &&
+      valuePart("Tool calls", calls.map((/** @type {Data} */ each) => `${each.name}(${each.arguments})`).join("\n")),
     writes.length > 0 && valuePart("Written to memory", Object.fromEntries(writes)),
-    step.emitted.length > 0 && valuePart("Events", step.emitted.slice(-LATEST).map(({ kind, payload }) => ({ [kind]: payload }))),
+    step.emitted.length > 0 &&
+      valuePart(
+        "Events",
+        step.emitted.slice(-LATEST).map(({ kind, payload }) => ({ [kind]: payload })),
+      ),
     answered(step.answers),
     forkable && button("Fork from before this step", () => fork(step.path), { icon: "fork" }),
   ];

@@ -24,7 +24,11 @@ export function layOut(steps) {
 
   for (const { name, dependencies } of inDependencyOrder(steps)) {
     const sources = dependencies.map((from) => /** @type {Slot} */ (slots.get(from)));
-    const slot = add(sources.reduce((row, source) => Math.max(row, source.row + 1), 0), NODE.width, []);
+    const slot = add(
+      sources.reduce((row, source) => Math.max(row, source.row + 1), 0),
+      NODE.width,
+      [],
+    );
     slots.set(name, slot);
     sources.forEach((source, index) => {
       const through = [source];

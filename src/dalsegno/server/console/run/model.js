@@ -186,7 +186,14 @@ export class RunModel {
       case "step_started":
       case "wait_started":
         this.#introduce(step, data);
-        Object.assign(step, { outcome: null, error: "", text: "", heard: 0, reasoning: "", attempts: step.attempts + 1 });
+        Object.assign(step, {
+          outcome: null,
+          error: "",
+          text: "",
+          heard: 0,
+          reasoning: "",
+          attempts: step.attempts + 1,
+        });
         return step.become(type === "step_started" ? "running" : "waiting", time);
       case "text": {
         const fresh = [...data.text].slice(Math.max(step.heard - data.offset, 0)); // a rejoin sends some again
@@ -216,7 +223,8 @@ export class RunModel {
       case "wait_dropped":
         return this.#end(step, "abandoned", data, time);
       case "step_stopped": {
-        const status = data.reason === "abandoned" ? "abandoned" : data.reason === "withdrawn" ? "pending" : "interrupted";
+        const status =
+          data.reason === "abandoned" ? "abandoned" : data.reason === "withdrawn" ? "pending" : "interrupted";
         if (status === "pending") step.attempts--;
         return this.#end(step, status, data, time);
       }
@@ -247,7 +255,8 @@ export class RunModel {
 
   /** @param {string} path @returns {Step} */
   #step(path) {
-    const step = this.byPath.get(path) ?? new Step(path, this.byPath.get(path.slice(0, Math.max(path.lastIndexOf("/"), 0))));
+    const step =
+      this.byPath.get(path) ?? new Step(path, this.byPath.get(path.slice(0, Math.max(path.lastIndexOf("/"), 0))));
     this.byPath.set(path, step);
     return step;
   }

@@ -41,7 +41,12 @@ export function runPage(id, programs, signal) {
     Activity: activityView(model),
   };
   const tabs = Object.entries(views).map(([name, { element }]) => {
-    Object.assign(element, { id: `panel-${name}`, role: "tabpanel", ariaLabel: name, tabIndex: name === "Timeline" ? -1 : 0 });
+    Object.assign(element, {
+      id: `panel-${name}`,
+      role: "tabpanel",
+      ariaLabel: name,
+      tabIndex: name === "Timeline" ? -1 : 0,
+    });
     const onclick = () => ((chosenTab = name), draw());
     return h("button", { type: "button", role: "tab", "aria-controls": element.id, onclick }, name);
   });
@@ -56,7 +61,11 @@ export function runPage(id, programs, signal) {
   const inspector = h("aside", { class: "inspector card", "aria-label": "Details" });
   const [setTitle, setState, setFigures] = [region(title), region(state), region(figures)];
   const [setButtons, setAlerts, setInspector] = [region(buttons), region(alerts), region(inspector)];
-  const setQuestions = keyed(questions, (/** @type {Question} */ question) => [question.id], (question) => questionCard(id, question));
+  const setQuestions = keyed(
+    questions,
+    (/** @type {Question} */ question) => [question.id],
+    (question) => questionCard(id, question),
+  );
   const tablist = h("div", { role: "tablist", onkeydown: walk }, tabs);
   const content = h(
     "div",
@@ -66,7 +75,13 @@ export function runPage(id, programs, signal) {
     h(
       "div",
       "columns",
-      h("div", "views card", tablist, Object.values(views).map((view) => view.element), message.element),
+      h(
+        "div",
+        "views card",
+        tablist,
+        Object.values(views).map((view) => view.element),
+        message.element,
+      ),
       h("div", "side", questions, inspector),
     ),
   );
@@ -77,7 +92,7 @@ export function runPage(id, programs, signal) {
     const shown = tabs.filter((tab) => !tab.hidden);
     const move = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
     const next = move && shown.at((shown.findIndex((tab) => tab === event.target) + move) % shown.length);
-    if (next) next.click(), next.focus();
+    if (next) (next.click(), next.focus());
   }
 
   function draw() {
@@ -97,7 +112,9 @@ export function runPage(id, programs, signal) {
     const steering = buttons.contains(document.activeElement);
     setButtons(`${status} ${stopping}`, actions.buttons);
     if (steering && !buttons.contains(document.activeElement)) buttons.querySelector("button")?.focus();
-    setAlerts(`${status} ${details.error} ${details.at} ${details.wake_at} ${details.waits_for}`, () => explanation(model));
+    setAlerts(`${status} ${details.error} ${details.at} ${details.wake_at} ${details.waits_for}`, () =>
+      explanation(model),
+    );
     setQuestions([...model.questions.values()]);
 
     const program = programs.find(({ name }) => name === created.program);
@@ -114,7 +131,10 @@ export function runPage(id, programs, signal) {
 
     const step = selected;
     inspector.classList.toggle("of-step", Boolean(step));
-    if (!step) return setInspector([status, model.spans.length, model.answers.length, model.edits.breakpoints].join(), () => overview(model, program));
+    if (!step)
+      return setInspector([status, model.spans.length, model.answers.length, model.edits.breakpoints].join(), () =>
+        overview(model, program),
+      );
     const version = `${step.version} ${model.statusOf(step)} ${step.path}`;
     setInspector(version, () => stepDetails(model, step, () => select(null), actions.forkBefore));
     grow(inspector);
@@ -134,15 +154,19 @@ export function runPage(id, programs, signal) {
   const ticking = setInterval(() => model.status === "running" && redraw(), 250);
   signal.addEventListener("abort", () => clearInterval(ticking));
   addEventListener("resize", redraw, { signal });
-  addEventListener("keydown", ({ key }) => key === "Escape" && !document.querySelector("dialog") && select(null), { signal });
+  addEventListener("keydown", ({ key }) => key === "Escape" && !document.querySelector("dialog") && select(null), {
+    signal,
+  });
   return root;
 }
 
 /** Why the run stands still, where its status alone doesn't say. @param {RunModel} model */
 function explanation({ status, details }) {
-  if (status === "orphaned") return notice(status, "The process that drove this run has died. A worker takes it on, or Resume does.");
+  if (status === "orphaned")
+    return notice(status, "The process that drove this run has died. A worker takes it on, or Resume does.");
   if (details.error) return notice("failed", details.error);
-  if (status === "suspended") return notice(status, "Held at ", h("span", "mono", details.at), ". Edits apply to all that starts afterwards.");
+  if (status === "suspended")
+    return notice(status, "Held at ", h("span", "mono", details.at), ". Edits apply to all that starts afterwards.");
   if (status !== "waiting" || details.waits_for === "answer") return null;
   if (details.waits_for === "message") return notice(status, "The run is waiting for a message.");
   return notice(status, `Asleep until ${new Date(details.wake_at * 1000).toLocaleString()}.`);

@@ -13,7 +13,11 @@ import { button } from "../widgets.js";
 /** @param {Answer} answer @returns {{status: string, words: Child[], detail?: unknown}} */
 export function tellAnswer({ question, value, by }) {
   const given = isObject(value) ? value : { approve: value };
-  const tell = (/** @type {string} */ status, /** @type {string} */ what, /** @type {unknown} */ detail = undefined) => ({
+  const tell = (
+    /** @type {string} */ status,
+    /** @type {string} */ what,
+    /** @type {unknown} */ detail = undefined,
+  ) => ({
     status,
     words: [h("b", {}, by || "Someone"), ` ${what}`],
     detail,
@@ -21,11 +25,17 @@ export function tellAnswer({ question, value, by }) {
   if (question.kind === "input") return tell("finished", `answered “${clip(question.prompt, 80)}”`, value);
   if (question.kind === "in_doubt") {
     if (isObject(value)) return tell("finished", `recorded the result of ${question.tool}`, value.result);
-    return value === "retry" ? tell("running", `ran ${question.tool} again`) : tell("failed", `failed ${question.tool}`);
+    return value === "retry"
+      ? tell("running", `ran ${question.tool} again`)
+      : tell("failed", `failed ${question.tool}`);
   }
   if (!given.approve) return tell("failed", `denied ${question.tool}`, given.reason);
   const changes = Object.keys({ ...question.arguments, ...given.arguments })
-    .map((name) => [name, stringify(question.arguments?.[name]), stringify((given.arguments ?? question.arguments)[name])])
+    .map((name) => [
+      name,
+      stringify(question.arguments?.[name]),
+      stringify((given.arguments ?? question.arguments)[name]),
+    ])
     .filter(([, before, after]) => before !== after)
     .map(([name, before, after]) => [name, `${before || "not set"} → ${after || "not set"}`]);
   if (!changes.length) return tell("finished", `approved ${question.tool}`);
@@ -43,7 +53,11 @@ export function tell(model, { type, step, data }) {
     case "question_answered":
       return tellAnswer(/** @type {Answer} */ (model.answers.find(({ question }) => question.id === data.id)));
     case "question_asked":
-      return say(`Asked: ${clip(wording(/** @type {Question} */ (data)), 200)}`, data.arguments ?? undefined, "waiting");
+      return say(
+        `Asked: ${clip(wording(/** @type {Question} */ (data)), 200)}`,
+        data.arguments ?? undefined,
+        "waiting",
+      );
     case "run_created":
       return say("Created");
     case "run_status":

@@ -15,7 +15,11 @@ const MAX_BANDS = 200;
 
 /** Where each moment falls, from 0 to 100. @param {RunModel} model */
 function axisOf(model) {
-  const spans = model.spans.map(({ status, from, to }) => ({ status, from, length: Math.max((to ?? model.now) - from, 0) }));
+  const spans = model.spans.map(({ status, from, to }) => ({
+    status,
+    from,
+    length: Math.max((to ?? model.now) - from, 0),
+  }));
   const working = spans.reduce((sum, { status, length }) => sum + (status === "running" ? length : 0), 0) || 1;
   let total = 0;
   const parts = spans.map((span) => {
@@ -36,7 +40,12 @@ const inOrder = (steps) => steps.flatMap((step) => (step.children.length ? [step
 /** @param {RunModel} model @param {(step: Step) => void} select @param {() => Step | null} selected */
 export function timelineView(model, select, selected) {
   const [ruler, bands] = [h("div", "track ruler"), h("div", "track")];
-  const search = h("input", { type: "search", placeholder: "Filter steps", "aria-label": "Filter steps", oninput: update });
+  const search = h("input", {
+    type: "search",
+    placeholder: "Filter steps",
+    "aria-label": "Filter steps",
+    oninput: update,
+  });
   const list = h("div", { class: "rows", role: "listbox", tabindex: 0, "aria-label": "Steps", onkeydown: walk });
   const blank = h("div");
   const element = h(
@@ -62,7 +71,13 @@ export function timelineView(model, select, selected) {
   function row(step, index) {
     const name = h("span", { class: "name", style: { paddingLeft: `${Math.min(step.depth, 6) * 14}px` } });
     fill(name, icon(step.call.kind), h("span", {}, step.title));
-    const properties = { id: `row-${index}`, class: "lane", role: "option", "aria-posinset": index + 1, title: step.path };
+    const properties = {
+      id: `row-${index}`,
+      class: "lane",
+      role: "option",
+      "aria-posinset": index + 1,
+      title: step.path,
+    };
     const style = { top: `${index * ROW}px` };
     return h("div", { ...properties, style, onclick: () => select(step) }, name, h("div", "track"), h("span", "took"));
   }
@@ -71,9 +86,12 @@ export function timelineView(model, select, selected) {
   function paint(lane, step) {
     const status = model.statusOf(step);
     const bars = step.spans.map((span, index) => {
-      const over = index === step.spans.length - 1 ? status : step.spans[index + 1]?.status === "retrying" ? "failed" : "";
-      const end = span.to ?? (["running", "waiting", "suspended", "retrying"].includes(status) ? model.now : model.updated);
-      const look = span.status === "running" ? { class: "bar", "data-status": over || "interrupted" } : { class: "bar idle" };
+      const over =
+        index === step.spans.length - 1 ? status : step.spans[index + 1]?.status === "retrying" ? "failed" : "";
+      const end =
+        span.to ?? (["running", "waiting", "suspended", "retrying"].includes(status) ? model.now : model.updated);
+      const look =
+        span.status === "running" ? { class: "bar", "data-status": over || "interrupted" } : { class: "bar idle" };
       return h("span", { "data-status": "waiting", ...look, style: extent(span.from, end) });
     });
     lane.dataset.status = status;
@@ -110,7 +128,8 @@ export function timelineView(model, select, selected) {
     if (listing !== listed) {
       listed = listing;
       steps = inOrder(model.steps.filter((step) => !step.parent));
-      const matches = (/** @type {Step} */ step) => `${step.path} ${step.title} ${model.statusOf(step)}`.toLowerCase().includes(wanted);
+      const matches = (/** @type {Step} */ step) =>
+        `${step.path} ${step.title} ${model.statusOf(step)}`.toLowerCase().includes(wanted);
       if (wanted) steps = steps.filter(matches);
       list.style.height = `${steps.length * ROW}px`;
       const why = wanted ? "Filter by a step's name, path or status." : "Steps appear here as they start.";
@@ -124,15 +143,32 @@ export function timelineView(model, select, selected) {
     drawn = view;
     axis = axisOf(model);
     setRows(Array.from({ length: Math.max(last - first, 0) }, (_, offset) => first + offset));
-    [...list.children].forEach((lane, offset) => paint(/** @type {HTMLElement} */ (lane), /** @type {Step} */ (steps[first + offset])));
+    [...list.children].forEach((lane, offset) =>
+      paint(/** @type {HTMLElement} */ (lane), /** @type {Step} */ (steps[first + offset])),
+    );
     const active = list.querySelector("[aria-selected=true]");
     list.setAttribute("aria-activedescendant", active?.id ?? "");
     const idle = ({ status = "", length = 0 }) => !ENDED.includes(status) || length > 0;
     const parts = axis.parts.filter(idle).slice(-MAX_BANDS);
     const span = (/** @type {typeof parts[0]} */ { status, from, length }, /** @type {string} */ look, label = "") =>
-      h("span", { class: look, "data-status": status, title: `${capital(status)} for ${duration(length)}`, style: extent(from, from + length) }, label);
-    fill(bands, parts.map((part) => part.status !== "running" && span(part, "band")));
-    fill(ruler, parts.map((part) => span(part, "phase", `${capital(part.status)} ${duration(part.length)}`)));
+      h(
+        "span",
+        {
+          class: look,
+          "data-status": status,
+          title: `${capital(status)} for ${duration(length)}`,
+          style: extent(from, from + length),
+        },
+        label,
+      );
+    fill(
+      bands,
+      parts.map((part) => part.status !== "running" && span(part, "band")),
+    );
+    fill(
+      ruler,
+      parts.map((part) => span(part, "phase", `${capital(part.status)} ${duration(part.length)}`)),
+    );
   }
 
   return { element, update };
