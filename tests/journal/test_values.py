@@ -170,3 +170,37 @@ def test_an_exception_that_cannot_be_rebuilt_is_step_failed():
 
 def test_a_step_that_exits_fails_alone():
     assert [type(seen) for seen in caught(SystemExit(3))] == [ds.StepFailed] * 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Shelf:
+    labels: frozenset[str]
+
+
+class Tagged(pydantic.BaseModel):
+    tags: set[str] = pydantic.Field(alias="Tags")
+    shelves: dict[str, set[Shelf]]
+    root: pydantic.RootModel[set[str]]
+    loose: Any
+    ordered: list[str]
+
+
+def test_a_declared_set_is_stored_in_one_order_so_that_another_process_knows_the_call():
+    letters = [*"abcdefghijklmnop"]
+
+    @ds.flow
+    async def inner(tagged: Tagged) -> None:
+        pass
+
+    @ds.flow
+    async def outer():
+        shelves = {"top": {Shelf(frozenset(letters))}}
+        await inner(Tagged(Tags=letters, shelves=shelves, root=letters, loose=[set(letters)], ordered=letters[::-1]))
+
+    assert outer.execute().steps[0].input == {
+        "Tags": letters,
+        "shelves": {"top": [{"labels": letters}]},
+        "root": letters,
+        "loose": [letters],
+        "ordered": letters[::-1],
+    }

@@ -1,13 +1,12 @@
 """Passing values through a declared type, so that a flow sees the same on its first run and on a replay."""
 
-import dataclasses
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import PydanticSerializationError, ValidationError, to_json
 
-from dalsegno.journal.values import copy, plain
+from dalsegno.journal.values import copy, field_names, plain, sort_sets
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -47,6 +46,7 @@ class Codec:
             (value,) = self._adapter.validate_python((value,))
             (data,) = self._adapter.dump_python((value,), mode="json", round_trip=True, by_alias=True, warnings=False)
             data = plain(data, what)
+            sort_sets(value, data)
             loss = _loss(value, self.load(data))
         except (ValueError, PydanticSerializationError) as error:
             raise TypeError(f"{what} does not fit its declared type {self._name}: {explain(error, 1)}") from None
@@ -108,7 +108,7 @@ def _loss(value: Any, loaded: Any) -> str | None:
     if hasattr(value, "get_secret_value"):
         return "it holds a secret, which would be stored as asterisks. Pass secrets in deps."
     pairs: Iterable[tuple[Any, Any]] = ()
-    if (names := _fields(value)) and (kept := _fields(loaded)):
+    if (names := field_names(value)) and (kept := field_names(loaded)):
         if lost := [name for name in names if name not in kept]:
             return f"{type(value).__name__} would lose {', '.join(lost)}. Declare that class, or a union with it."
         pairs = ((getattr(value, name), getattr(loaded, name)) for name in names)
@@ -117,9 +117,3 @@ def _loss(value: Any, loaded: Any) -> str | None:
     elif isinstance(value, list | tuple) and isinstance(loaded, list | tuple):
         pairs = zip(value, loaded, strict=False)
     return next(filter(None, (_loss(*pair) for pair in pairs)), None)
-
-
-def _fields(value: Any) -> list[str]:
-    if dataclasses.is_dataclass(value):
-        return [field.name for field in dataclasses.fields(value)]
-    return list(getattr(type(value), "model_fields", ()))

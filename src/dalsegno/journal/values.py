@@ -4,7 +4,7 @@ import base64
 import dataclasses
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, from_json, to_json, to_jsonable_python
@@ -59,10 +59,44 @@ def plain(value: Any, what: str, *, exact: bool = False) -> Any:
         ) from None
 
 
+def sort_sets(value: Any, data: Any) -> None:
+    """pydantic writes a set in an order that differs between processes, and keys and approvals compare this JSON."""
+    pairs: Iterable[tuple[Any, Any]] = ()
+    value = value.root if getattr(value, "__pydantic_root_model__", False) else value
+    if isinstance(data, list) and isinstance(value, Collection):
+        pairs = zip(value, data, strict=False)
+    elif isinstance(data, dict) and isinstance(value, Mapping):
+        pairs = zip(value.values(), data.values(), strict=False)
+    elif isinstance(data, dict):
+        known = getattr(type(value), "__pydantic_fields__", {})
+        keys = {name: getattr(known.get(name), "serialization_alias", None) or name for name in field_names(value)}
+        pairs = ((getattr(value, name), data[key]) for name, key in keys.items() if key in data)
+    for part, stored in pairs:
+        if isinstance(stored, list | dict):
+            sort_sets(part, stored)
+    if isinstance(data, list) and isinstance(value, set | frozenset):
+        data.sort(key=to_json)
+
+
+def field_names(value: Any) -> list[str]:
+    if dataclasses.is_dataclass(value):
+        return [field.name for field in dataclasses.fields(value)]
+    return list(getattr(type(value), "model_fields", ()))
+
+
 class _Unfit(Exception):
     def __init__(self, found: str) -> None:
         self.found = found
         self.keys: list[object] = []
+
+
+def _dump_model(model: Any) -> Any:
+    try:
+        return model.model_dump(by_alias=True)
+    except TypeError:  # it has a set of models, which as dicts cannot be in a set
+        data = model.model_dump(by_alias=True, mode="json")
+        sort_sets(model, data)
+        return data
 
 
 class _Walk:
@@ -140,7 +174,7 @@ class _Walk:
         elif dataclasses.is_dataclass(value) and not isinstance(value, type):
             value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         elif hasattr(type(value), "model_dump"):
-            value = value.model_dump(by_alias=True)
+            value = _dump_model(value)
         elif hasattr(value, "get_secret_value"):
             return str(value)
         elif hasattr(value, "__next__"):  # reading it would use it up, or never end
