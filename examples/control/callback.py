@@ -21,10 +21,17 @@ async def sell(order: str) -> str:
     return f"{order} was paid with {payment['amount']}."
 
 
-verb, order, *amount = sys.argv[1:]
+match sys.argv[1:]:
+    case ["start", order]:
+        amount = None
+    case ["paid", order, amount]:
+        amount = float(amount)
+    case _:
+        sys.exit(__doc__)
+
 with ds.Runtime("orders.db", programs=[sell]) as runtime:
-    run = runtime.start(sell, order, id=order) if verb == "start" else runtime.get(order)
-    if verb == "paid":
-        run.send({"amount": float(*amount)}, id="payment").wait()  # a webhook that is delivered twice counts once
+    run = runtime.start(sell, order, id=order) if amount is None else runtime.get(order)
+    if amount is not None:
+        run.send({"amount": amount}, id="payment").wait()  # a webhook that is delivered twice counts once
     state = run.result().wait()
     print(state.output if state.status == "finished" else f"{order} is {state.status}.")

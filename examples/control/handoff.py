@@ -10,15 +10,15 @@ import dalsegno as ds
 
 MODEL = sys.argv[1] if len(sys.argv) > 1 else "local"
 researcher = ds.Agent("researcher", model=MODEL, instructions="Answer in one sentence.")
-writer = ds.Agent("writer", model=MODEL, instructions="Write two short lines, using the facts that you are given.")
+writer = ds.Agent("writer", model=MODEL, instructions="Answer in one sentence, using the facts that you are given.")
 
 
 async def main():
     async with ds.Runtime() as runtime:
-        writing = runtime.start(writer, "Write a postcard from Lisbon.")
+        writing = runtime.start(writer, "Why should I visit Paris?")
         await writing.suspend(at="before_model")
 
-        facts = (await runtime.start(researcher, "What is Lisbon known for?").result()).output
+        facts = (await runtime.start(researcher, "What is Paris known for?").result()).output
         await writing.resume(f"Facts: {facts}")
         async for text in writing.text():
             print(text, end="", flush=True)

@@ -16,3 +16,6 @@ def refund(order: int, amount: float) -> str:
 
 
 clerk = ds.Agent("clerk", model="local", tools=[refund])
+
+if __name__ == "__main__":
+    raise SystemExit(__doc__)

@@ -15,7 +15,7 @@ async def list_laptops() -> str:
     """List the laptops that are for sale, with their prices."""
     searching.set()
     await told.wait()  # stands for slow work
-    return "The Basic costs 900. The Studio costs 4800."
+    return "Two laptops are for sale: the slow Basic costs 900, and the fast Studio costs 4800."
 
 
 buyer = ds.Agent("buyer", model=sys.argv[1] if len(sys.argv) > 1 else "local", tools=[list_laptops])
@@ -23,7 +23,7 @@ buyer = ds.Agent("buyer", model=sys.argv[1] if len(sys.argv) > 1 else "local", t
 
 async def main():
     async with ds.Runtime() as runtime:
-        run = runtime.start(buyer, "List the laptops, and pick the best for a budget of 1000.")
+        run = runtime.start(buyer, "Which laptop is the fastest within my budget of 1000?")
         await searching.wait()
         await run.send("Wait, the budget is now 5000.")
         told.set()

@@ -26,7 +26,7 @@ def python(tmp_path, strict_chat):
 def test_a_suspended_agent_takes_anothers_result(python, strict_chat):
     strict_chat.script("Trams.", Say("Wish you ", "were here."))
     assert python(EXAMPLES / "handoff.py", strict_chat.name) == ["Wish you were here.", "Tasks left over: 0"]
-    assert strict_chat.requests[1].turns == [("user", "Write a postcard from Lisbon.\n\nFacts: Trams.")]
+    assert strict_chat.requests[1].turns == [("user", "Why should I visit Paris?\n\nFacts: Trams.")]
 
 
 def test_a_breakpoint_changes_the_prompt_and_the_memory(python, strict_chat):
@@ -51,6 +51,14 @@ def test_a_large_refund_waits_for_approval_from_another_process(python, strict_c
     assert (tmp_path / "refunds.csv").read_text() == "16,20.0\n"
     python("-m", "dalsegno", "answer", "r1", "true")
     assert (tmp_path / "refunds.csv").read_text() == "16,20.0\n17,250.0\n"
+
+
+@pytest.mark.parametrize("name", ["callback.py", "refund.py"])
+def test_one_that_takes_two_commands_says_so_when_run_bare(name, tmp_path):
+    done = subprocess.run([sys.executable, EXAMPLES / name], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert f"examples/control/{name}" in done.stderr
+    assert "Traceback" not in done.stderr
 
 
 def test_a_message_reaches_a_task_in_mid_run(python, strict_chat):
