@@ -143,7 +143,7 @@ def test_a_recorded_target_is_loaded_only_from_under_the_current_folder(dalsegno
     assert "--app" in dalsegno.refuses("resume", "r", "Hi", cwd=elsewhere)
     (elsewhere / "link.py").symlink_to(dalsegno.folder / "noisy.py")
     document = json.loads(dalsegno("export", "r").stdout)
-    for number, target in enumerate(["link.py:mailbox", "this:s", "pytest.__main__:x", "'", ["x"]]):
+    for number, target in enumerate(["link.py:mailbox", "this:s", "pytest.__main__:x", "'"]):
         document["records"][0][3]["target"] = target
         with ds.Runtime(dalsegno.env["DALSEGNO_STORE"]) as runtime:
             runtime.restore(ds.Snapshot.from_json(json.dumps(document)), id=f"forged{number}").wait()

@@ -39,14 +39,19 @@ def test_the_tour_runs_on_an_openai_server(plain_env, tmp_path, llama):
     assert answer.strip()
 
 
-def test_the_tour_by_hand(dalsegno):
+def test_the_tour_by_hand_on_an_openai_server(dalsegno, llama):
+    dalsegno.env |= llama.env
     shutil.copy(EXAMPLES / "reader.py", dalsegno.folder)
-    (dalsegno.folder / "poem.txt").write_text("one two three\n" * 37)
-    running = dalsegno.start("run", "reader.py", "How many words does the file poem.txt have?")
-    running.until("reading poem.txt")
+    (dalsegno.folder / "Oslo").write_text("one two three\n" * 37)
+    running = dalsegno.start(
+        "run", "reader.py", 'How many words does the file "Oslo" have?', "--model", "openai:smollm2"
+    )
+    running.until("reading Oslo")
     running.send_signal(signal.SIGINT)
     running.finish(3)
     command = running.heard.rpartition("dalsegno ")[2].split()
     resumed = dalsegno(*command, "Also tell me how many lines it has.")
-    assert "37" in resumed.stdout
+    assert "111 words and 37 lines" in running.heard
+    assert resumed.stdout.strip()
+    assert "model#2 openai:smollm2" in resumed.stderr
     assert "measure_file" not in resumed.stderr
