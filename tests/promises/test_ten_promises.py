@@ -239,6 +239,24 @@ async def test_promise_4_a_start_commits_only_if_no_stop_is_stored(process):
     assert errand.effects == ["a", "b"]
 
 
+async def test_promise_4_a_command_reaches_a_run_that_a_resume_kept_from_pausing(process):
+    errand, dam, posts = Errand(), Dam(), Posts()
+    run = (await process(dam)).runtime.start(errand.flow)
+    await errand.gate.reached
+    pausing = run.pause()
+    await run.state()
+    dam.closed = True
+    errand.gate.open()
+    await dam.gate.reached  # with the pause, which lets go of the run
+    resuming = (await process(posts)).runtime.get(run.id).resume()
+    await posts.stored.get()
+    again = run.resume()
+    await asyncio.sleep(0)
+    dam.gate.open()
+    await asyncio.gather(pausing, resuming, again)
+    assert (await run.result()).output == ["a", "b", "c"]
+
+
 @pytest.mark.parametrize("stop", ["pause", "cancel", "suspend"])
 async def test_promise_4_a_stop_applies_from_the_moment_of_the_call(store, stop):
     began = []

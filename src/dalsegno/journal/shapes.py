@@ -6,12 +6,14 @@ _TEXT_OR_NONE = (str, type(None))
 _TIME = (int, float)
 _TIME_OR_NONE = (*_TIME, type(None))
 
-# A shape is a type or a tuple of types, a list of one shape, or a dict of shapes in which "name?" may be left out.
+# A shape is a type or a tuple of types, a list of one shape, or a dict of shapes in which "name?" may be left out
+# and "*" stands for every value.
 _ERROR = {"module": str, "type": str, "message": str, "traceback?": str}
 _USAGE = {"input_tokens": int, "output_tokens": int}
 _EDIT = {"memory?": dict, "settings?": dict, "instructions?": str, "breakpoints?": [str]}
 _CALL = {"name": str, "kind": str, "key": str, "idempotent": bool, "number?": int, "tool_call?": int}
 _PART = {"type": str, "text?": str, "id?": str, "name?": str, "arguments?": str}
+_WRITES = {"*": {"saw": [int]}}
 _FAILED = {"error": _ERROR, "usage?": _USAGE}
 
 _SHAPES: dict[str, dict[str, Any]] = {
@@ -29,9 +31,10 @@ _SHAPES: dict[str, dict[str, Any]] = {
     "step_retrying": _FAILED | {"until": _TIME},
     "step_stopped": {"reason": str, "error?": _ERROR, "usage?": _USAGE},
     "step_skipped": {"reason?": str},
-    "step_finished": {"output": object, "usage?": _USAGE, "memory?": dict, "message?": {"parts": [_PART]}},
+    "step_finished": {"output": object, "usage?": _USAGE, "memory?": _WRITES, "message?": {"parts": [_PART]}},
     "step_failed": _FAILED,
     "wait_started": _CALL | {"until?": _TIME},
+    "wait_ended": {"error?": _ERROR},
     "text": {"text?": str, "attempt": int, "offset": int},
     "question_asked": {"id": str, "kind": str, "prompt": str, "schema": dict, "tool?": str},
     "question_answered": {"id": str, "value": object, "streamed?": dict},
@@ -41,7 +44,9 @@ _SHAPES: dict[str, dict[str, Any]] = {
 
 def fits(kind: str, data: dict[str, Any]) -> bool:
     """Whether a record has the fields that readers rely on. What only the fold reads, the fold checks."""
-    finished = kind == "run_status" and data.get("status") == "finished"
+    finished = (
+        data.get("status") == "finished" if kind == "run_status" else kind == "wait_ended" and "error" not in data
+    )
     return _fits(_SHAPES.get(kind, dict), data) and not (finished and "output" not in data)
 
 
@@ -50,6 +55,8 @@ def _fits(shape: Any, value: Any) -> bool:
         return isinstance(value, list) and all(_fits(shape[0], item) for item in value)
     if not isinstance(shape, dict):
         return isinstance(value, shape)
+    if "*" in shape:
+        return isinstance(value, dict) and _fits([shape["*"]], list(value.values()))
     return isinstance(value, dict) and all(
         _fits(part, value[name]) if (name := key.rstrip("?")) in value else key != name for key, part in shape.items()
     )

@@ -58,6 +58,12 @@ class Owner:
         self.kick()
         return reply
 
+    async def release_decided(self) -> None:
+        """Wait while it is letting go. It may stay after all, if the inbox holds a resume."""
+        while self.releasing and not self.gone.done():
+            self._arrivals.append(arrival := self.host.loop.create_future())
+            await arrival
+
     def kick(self) -> None:
         if not self._kicked:
             self._kicked = True

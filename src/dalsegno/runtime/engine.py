@@ -189,7 +189,7 @@ class Engine:
     async def _owner(self, run_id: str) -> Owner | None:
         """The run's owner here, which takes a command if given one at once. None if it has one elsewhere."""
         while (owner := self.owners.get(run_id)) and owner.releasing:
-            await asyncio.shield(owner.gone)
+            await owner.release_decided()
         if owner:
             return owner
         if (claim := await self.store.claim(run_id)) is None:
@@ -214,6 +214,7 @@ class Engine:
 
     async def _verdict(self, watch: Watch, ticket: str, after: int) -> None:
         """Wait for the owner elsewhere to obey a posted command. If it dies first, its inbox is obeyed here."""
+        watch.outdate()  # that owner may have come and gone since the last read, and left the header as it was
         while True:
             run = await watch.changed()
             for _, (kind, _, _, data) in numbered(page for page in run.pages if page.seq > after):
@@ -298,8 +299,8 @@ class Engine:
 
     async def settled(self, run_id: str) -> None:
         """Wait until the store shows all that this runtime has done to a run."""
-        if (owner := self.owners.get(run_id)) and owner.releasing:
-            await asyncio.shield(owner.gone)
+        if owner := self.owners.get(run_id):
+            await owner.release_decided()
         if giving_up := self._giving_up.get(run_id):
             await _wait([giving_up], 1)
 

@@ -82,7 +82,8 @@ class History:
         await self.start(0, None, 5)
 
     async def act(self, action, place, run, number):
-        await getattr(self, action)(place, list(self.models)[run % len(self.models)], number)
+        async with asyncio.timeout(_PATIENCE):
+            await getattr(self, action)(place, list(self.models)[run % len(self.models)], number)
         self.world.verify()
 
     # Time
@@ -183,7 +184,7 @@ class History:
             await asyncio.sleep(0.5)
             for run_id, model in self.models.items():
                 if run_id in self.world.journals:
-                    self._check(run_id, model, await self._finish(run_id, model))
+                    self._check(run_id, model, await asyncio.wait_for(self._finish(run_id, model), 2 * _PATIENCE))
             _, hanging = await asyncio.wait(self.tasks, timeout=_PATIENCE)
             self.world.expect(not hanging, f"These never returned: {[task.get_name() for task in hanging]}")
         finally:
