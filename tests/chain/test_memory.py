@@ -1,3 +1,5 @@
+import asyncio
+import cProfile
 import threading
 
 import pytest
@@ -97,3 +99,20 @@ async def test_odd_and_large_results_survive_a_resume(store):
     async with ds.Runtime(store, programs=[program]) as runtime:
         await runtime.get("r").answer("yes")
         assert (await runtime.get("r").result()).output["b"] is True
+
+
+@pytest.mark.parametrize("as_items", [False, True])
+def test_a_step_does_not_pay_for_the_writes_of_its_siblings(as_items):
+    async def count():
+        ds.context().memory["n"] += 1
+
+    def calls_made(width):
+        steps = [ds.ToolStep(f"s{number}", count) for number in range(width)]
+        steps = [ds.ToolStep("each", count, for_each="input")] if as_items else steps
+        program = ds.Chain("c", steps=steps, max_workers=2, merge={"n": lambda base, one, other: one + other - base})
+        with cProfile.Profile() as profile:
+            assert asyncio.run(program.execute_async([*range(width)], memory={"n": 0})).memory == {"n": width}
+        return sum(entry.callcount for entry in profile.getstats())
+
+    calls_made(1)  # for the imports
+    assert calls_made(400) < 11 * calls_made(40)

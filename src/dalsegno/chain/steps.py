@@ -203,9 +203,9 @@ class HumanStep(Step):
 
 
 def _shared(function: Callable[..., Any]) -> Tool[..., Any]:
-    if (tool := _tools.get(id(function))) is None:
-        tool = _tools[id(function)] = as_tool(function)
+    if (tool := _tools.get(id(function))) is None and (tool := as_tool(function)) is not function:
         vars(tool)["_made_of"] = function  # so that its id is not used again while the tool lives
+        _tools[id(function)] = tool
     return tool
 
 

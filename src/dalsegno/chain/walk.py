@@ -32,6 +32,7 @@ class Walk:
         self._causes: dict[str, str] = {}  # for each of the other steps that ended, why it has no output
         self._failures: list[Exception] = []
         self._unmet = {node: len(node.dependencies) for node in graph.nodes.values()}
+        self._horizons: dict[Node, int] = {}  # of the execution, when each step's dependencies had ended
         self._tasks: dict[Node, asyncio.Task[None]] = {}
         self._over: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
@@ -51,7 +52,7 @@ class Walk:
 
     def _release(self, node: Node) -> None:
         """A step that can only queue for a worker gets no task yet, which keeps a wide chain small in memory."""
-        step = node.step
+        step, self._horizons[node] = node.step, self._scope.execution.horizon
         decides = step.when is not None or step.for_each is not None or self._obstacle(node)
         if decides or isinstance(step, HumanStep) or _must_replay(self._scope.recorded(step.name, "")):
             self._start(node, seated=False)
@@ -112,7 +113,7 @@ class Walk:
         details = {"title": step.title or step.name, "number": scope.number or node.number}
         values = {name: self._value(name) for name in node.reads}
         if isinstance(step, ToolStep):
-            scope = scope.seeing(partial(self._graph.descends, node))
+            scope = scope.seeing(partial(self._graph.descends, node), self._horizons[node])
         try:
             if step.when is not None and not step.evaluate("when", values):
                 return None
@@ -134,7 +135,7 @@ class Walk:
         return self._json[name]
 
     async def _for_each(self, node: Node, details: Data, values: Data, items: list[Any], scope: Scope) -> list[Any]:
-        scope = scope.seeing(lambda sibling: False)
+        scope = scope.seeing(lambda sibling: False, scope.execution.horizon)
         occurrences: Counter[str] = Counter()
         work = []
         for number, item in enumerate(items, 1):

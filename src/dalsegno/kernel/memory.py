@@ -1,5 +1,6 @@
 """A run's memory: each key's history of writes, and the copy-on-write view that a step has of it."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, MutableMapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -40,6 +41,7 @@ class _Key:
     heads: set[int] = field(default_factory=set)
     whole: _Value = field(default_factory=_Value)  # of the versions before `summed`
     summed: int = 0
+    edited: int = -1  # the last version that is an edit, which every step sees
     bases: dict[frozenset[int], bytes | None] = field(default_factory=dict)
 
 
@@ -62,6 +64,7 @@ class Memory:
             body = to_json(change["value"]) if "value" in change else None
             version = _Version(len(key.versions), order, step, body, saw, key.heads <= saw)
             key.versions.append(version)
+            key.edited = key.edited if step else version.index
             key.heads -= saw
             key.heads.add(version.index)
             if version.alone:
@@ -78,10 +81,9 @@ class Memory:
         if (key := self.keys.get(name)) is None:
             return _Value()
         visible = []
-        for version in reversed(key.versions):
-            if version.step is None or (
-                version.order <= horizon and (sees is None or sees(version.order, version.step))
-            ):
+        end = max(bisect_right(key.versions, horizon, key=lambda version: version.order), key.edited + 1)
+        for version in map(key.versions.__getitem__, reversed(range(end))):
+            if version.step is None or sees is None or sees(version.order, version.step):
                 visible.append(version)
                 if version.alone:
                     break
@@ -95,11 +97,13 @@ class Memory:
         return value
 
     def _merge(self, key: _Key, earlier: _Value, later: _Version) -> bytes:
-        rival = key.versions[max(earlier.heads)].step
-        both = f"{f'Step {rival}' if rival else 'An edit'} and step {later.step} both wrote memory[{key.name!r}]"
+        def both() -> str:
+            rival = key.versions[max(earlier.heads)].step
+            return f"{f'Step {rival}' if rival else 'An edit'} and step {later.step} both wrote memory[{key.name!r}]"
+
         if key.name not in self.merges:
             raise MemoryConflict(
-                f"{both}, and neither saw the other's write. Give the program "
+                f"{both()}, and neither saw the other's write. Give the program "
                 f"merge={{{key.name!r}: lambda base, earlier, later: ...}}, or edit() the key, and resume."
             )
         base = self._base(key, later.saw)
@@ -107,7 +111,7 @@ class Memory:
             merged = self.merges[key.name](_load(base), _load(earlier.body), _load(later.body))
             return to_json(plain(merged, "Its result", exact=True))
         except Exception as error:
-            raise MemoryConflict(f"{both}, and the merge function raised {error!r}. Fix it and resume.") from error
+            raise MemoryConflict(f"{both()}, and the merge function raised {error!r}. Fix it and resume.") from error
 
     def _base(self, key: _Key, saw: frozenset[int]) -> bytes | None:
         """The value that a step had before it, given the heads that it saw."""

@@ -55,6 +55,7 @@ class Scope:
         self._occurrences: dict[tuple[str, str], int] = {}
         self._numbers: dict[str, int] = {}
         self._sees: Sees | None = None
+        self._horizon: int | None = None  # for its own steps, in place of the execution's
         if parent and (outer := parent._sees):
             self._sees = lambda order, step: step.startswith(self.prefix) or outer(order, step)
 
@@ -80,7 +81,8 @@ class Scope:
         """
         call = self._call(name, key, kind)
         call.identity["input"] = input
-        call.body, call.codec, call.idempotent, call.horizon = body, codec, idempotent, self.execution.horizon
+        call.body, call.codec, call.idempotent = body, codec, idempotent
+        call.horizon = self.execution.horizon if self._horizon is None else self._horizon
         call.timeout, call.retry, call.sees = timeout, retry, self._sees
         if approval or ask_when_cut:
             call.question, call.ask_when_cut = approval, ask_when_cut
@@ -176,15 +178,18 @@ class Scope:
         for key, merge in merges.items():
             self.execution.memory.merges.setdefault(key, merge)
 
-    def seeing(self, is_ancestor: Callable[[str], bool]) -> "Scope":
-        """This scope, for a call that sees in memory only what was there on entry and what the named steps wrote."""
+    def seeing(self, is_ancestor: Callable[[str], bool], horizon: int) -> "Scope":
+        """This scope, for a call that sees in memory only what was there on entry and what the named steps wrote.
+
+        Those had all ended by `horizon`, which spares a read from looking at any later write.
+        """
 
         def sees(order: int, step: str) -> bool:
             if step.startswith(self.prefix):
                 return is_ancestor(step[len(self.prefix) :].partition("/")[0].partition("#")[0])
             return order <= self._entered and (self._sees is None or self._sees(order, step))
 
-        return self._but(_sees=sees)
+        return self._but(_sees=sees, _horizon=horizon)
 
     def seated(self, seat: Seat) -> "Scope":
         """This scope, for a branch whose bodies run only while it has a worker."""
