@@ -17,6 +17,8 @@ import { timelineView } from "./timeline.js";
 
 /** @import { Step } from "./model.js" */
 
+const LEGIBLE_GRAPH = 200; // a chain of more steps opens on its timeline
+
 /** @type {Record<string, string>} */
 const STOPPING = { suspend: "Suspending…", pause: "Pausing…", cancel: "Cancelling…" };
 
@@ -119,7 +121,8 @@ export function runPage(id, programs, signal) {
 
     const program = programs.find(({ name }) => name === created.program);
     const talks = program ? program.kind === "agent" : model.turns[0]?.event?.type === "message_added";
-    const current = chosenTab ?? (model.plans.has("") ? "Graph" : talks ? "Conversation" : "Timeline");
+    const legible = (model.plans.get("")?.length ?? Infinity) <= LEGIBLE_GRAPH;
+    const current = chosenTab ?? (legible ? "Graph" : talks ? "Conversation" : "Timeline");
     Object.entries(views).forEach(([name, view], index) => {
       const shown = name === current;
       const hidden = name === "Graph" && !model.plans.size;
