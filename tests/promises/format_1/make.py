@@ -1,0 +1,76 @@
+"""How runs.db and the snapshots were made: `python -m tests.promises.format_1.make FOLDER`."""
+
+import asyncio
+import re
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+from unittest.mock import patch
+
+import dalsegno as ds
+from dalsegno.journal import failures
+from dalsegno.testing import crash
+from tests.promises.format_1.programs import Stage, journey
+
+_RESTING = ("finished", "failed", "cancelled", "paused", "asking", "queued", "approval", "receiving")
+
+
+async def _until_stored(path, table):
+    with closing(sqlite3.connect(path)) as database:
+        while not database.execute(f"SELECT * FROM {table}").fetchall():
+            await asyncio.sleep(0.01)
+
+
+async def _stage_runs(path):
+    stage = Stage(making=True)
+
+    def start(runtime, halt, **options):
+        return runtime.start(journey, halt, id=halt, memory={"noted": []}, metadata={"halt": halt}, **options)
+
+    async with ds.Runtime(path, deps=stage) as runtime:
+        for halt in ("orphaned", "in_doubt"):
+            start(runtime, halt)
+            await stage.gate(halt).reached
+        await crash(runtime)
+    async with ds.Runtime(path, deps=stage) as runtime, ds.Runtime(path) as other:
+        await start(runtime, "in_doubt").result()
+        for halt in _RESTING:
+            await start(runtime, halt).result()
+        await other.get("queued").answer(True, by="ada")
+        await other.get("paused").edit(memory={"edited": True})
+        await start(runtime, "asleep").until("waiting")
+        await start(runtime, "suspended", breakpoints=["before_step:linger"]).until("suspended")
+        for halt in ("running", "streaming", "inbox"):
+            start(runtime, halt)
+            await stage.gate(halt).reached
+        await _until_stored(path, "drafts")
+        states = [await other.get(summary.id).state() for summary in await other.runs()]
+
+        runtime._engine.owners["inbox"].look_in_inbox = lambda: None  # its owner dies before it looks
+        sending = other.get("inbox").send("Stored, and not yet obeyed.")
+        await _until_stored(path, "inbox")
+        await crash(other)
+        await crash(runtime)
+        with suppress(ds.InvalidState):
+            await sending
+    return states
+
+
+def _without_folders(error, trace=failures._trace):
+    return re.sub(r'File "[^"]*/', 'File "', trace(error))
+
+
+def make(folder):
+    with tempfile.TemporaryDirectory() as scratch, patch.object(failures, "_trace", _without_folders):
+        states = asyncio.run(_stage_runs(path := Path(scratch, "runs.db")))
+        (folder / "snapshots").mkdir(parents=True)
+        for state in states:
+            (folder / "snapshots" / f"{state.id}.json").write_text(state.snapshot().to_json(), "utf-8")
+        with closing(sqlite3.connect(path)) as database:
+            database.execute("VACUUM INTO ?", [str(folder / "runs.db")])
+
+
+if __name__ == "__main__":
+    make(Path(sys.argv[1]))
