@@ -1,0 +1,116 @@
+"""Corners that random histories reach too seldom to guard."""
+
+import asyncio
+
+import pytest
+
+import dalsegno as ds
+from dalsegno.stores.memory import MemoryStore
+from dalsegno.stores.protocol import Commit
+from dalsegno.testing import Gate, advance
+from tests.promises.rig.clock import simulate
+from tests.promises.rig.parts import effect, flaky
+from tests.promises.rig.process import Process
+from tests.promises.rig.world import World
+
+
+def simulated(scenario, *meddle):
+    async def main():
+        process = await Process(World(), MemoryStore(), *meddle).open()
+        try:
+            async with asyncio.timeout(600):
+                await scenario(process)
+        finally:
+            await process.leave()
+        process.world.verify()
+
+    simulate(main())
+
+
+def test_a_step_that_fails_after_a_sibling_keeps_its_retries():
+    @ds.flow
+    async def siblings():
+        async with asyncio.TaskGroup() as group:
+            group.create_task(effect("first to fail", 0, 1))
+            group.create_task(flaky("later", 1))
+
+    async def scenario(process):
+        run = process.runtime.start(siblings)
+        assert "first to fail" in (await run.result()).error
+        await run.resume()
+        assert (await run.result()).status == "finished"
+
+    simulated(scenario)
+
+
+def test_a_suspended_owner_that_has_lost_its_run_lets_its_steps_go():
+    @ds.flow
+    async def held():
+        await effect("held", 1)
+
+    async def scenario(process):
+        run = process.runtime.start(held, breakpoints=["safe_point"])
+        await run.until("suspended")
+        claim = await process.claim(run.id)
+        await process.commit(Commit(claim.run.header, claim.epoch, release=True, restated=False))
+        assert process.world.working.total() == 1
+        await asyncio.sleep(30)
+        assert process.world.working.total() == 0
+
+    simulated(scenario)
+
+
+def test_a_run_is_let_go_after_an_outage_that_also_failed_a_resume():
+    gate, outage = Gate(), []
+
+    @ds.step(idempotent=True)
+    async def linger():
+        await gate
+
+    @ds.flow
+    async def lingering():
+        await linger()
+
+    async def meddle(process, call, side):
+        if outage and call != "read":
+            raise ds.StoreError("The store is down.")
+
+    async def scenario(process):
+        run = process.runtime.start(lingering)
+        await gate.reached
+        outage.append(True)
+        gate.open()
+        for call in (run.result, run.resume):
+            with pytest.raises(ds.StoreError, match="down"):
+                await call()
+        outage.clear()
+        await run.until("orphaned")
+
+    simulated(scenario, meddle)
+
+
+def test_a_message_that_comes_just_after_a_deadline_does_not_beat_it():
+    gate = Gate()
+
+    @ds.step(idempotent=True)
+    async def linger():
+        await gate
+
+    @ds.flow
+    async def impatient():
+        lingering = asyncio.create_task(linger())
+        try:
+            return await asyncio.wait_for(ds.receive(), 60)
+        except TimeoutError:
+            return "too late"
+        finally:
+            await lingering
+
+    async def scenario(process):
+        run = process.runtime.start(impatient)
+        await gate.reached
+        await asyncio.gather(advance(process.runtime, 61), run.send("in time"))
+        gate.open()
+        assert (await run.result()).output == "too late"
+
+    simulated(scenario)
