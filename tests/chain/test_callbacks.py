@@ -97,3 +97,15 @@ def test_a_chain_in_a_flow_does_not_repeat_the_flows_numbers():
         return [await step(), await inner(), await step()]
 
     assert [each.number for each in outer.execute().steps] == [1, 2, 2, 2, 2, 3]
+
+
+async def test_those_given_to_start_hear_the_resume_after_a_cancel():
+    gate, log = Gate(), []
+    async with ds.Runtime() as runtime:
+        program = chain(ds.LLMStep("a", prompt="?", model=ScriptedModel([["x", gate], "y"])))
+        run = runtime.start(program, listeners=[recording(log)])
+        await gate.reached
+        await run.cancel()
+        await run.resume()
+        await run.result()
+    assert log[-4:] == [("start", 1, "a"), "y", ("finished", 1, "y", None), "1/1"]

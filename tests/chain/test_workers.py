@@ -100,3 +100,26 @@ async def test_a_program_keeps_its_worker_while_any_of_its_steps_can_run(runtime
     assert statuses(await run.result())["other"] == "finished"
     await run.send("hi")
     assert (await run.result()).output["busy"] == "hi"
+
+
+async def test_programs_that_failed_and_were_resumed_keep_their_questions(runtime):
+    broken = {"x", "y"}
+
+    @ds.step
+    async def prepare(item: str) -> None:
+        if item in broken:
+            raise ValueError(item)
+
+    @ds.flow
+    async def review(item: str) -> bool:
+        await prepare(item)
+        return await ds.ask(item, bool)
+
+    run = runtime.start(chain(ds.ToolStep("each", review, for_each="input"), max_workers=1), [*"xy"])
+    assert (await run.result()).status == "failed"
+    broken.clear()
+    await run.resume()
+    for question in reversed((await run.result()).questions):
+        await run.answer(question.prompt == "x", question=question.id)
+        await run.result()
+    assert (await run.result()).output == {"each": [True, False]}

@@ -64,9 +64,14 @@ async def test_a_flow_can_be_a_method(store):
         def cost(self, count: int) -> int:
             return self.price * count
 
+        @classmethod
+        @ds.step
+        def discount(cls, percent: int) -> int:
+            return percent
+
         @ds.flow
         async def sell(self, count: int) -> int:
-            return await self.cost(count) - await ds.ask("Discount?", int)
+            return await self.cost(count) - await self.discount(await ds.ask("Discount?", int))
 
     await Shop(3).sell.execute_async(2, store=store, id="r")
     async with ds.Runtime(store, programs=[Shop(100).sell]) as runtime:

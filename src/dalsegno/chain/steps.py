@@ -203,7 +203,8 @@ class HumanStep(Step):
 
 
 def _shared(function: Callable[..., Any]) -> Tool[..., Any]:
-    if (tool := _tools.get(id(function))) is None and (tool := as_tool(function)) is not function:
+    tool = _tools.get(id(function)) or as_tool(function)
+    if tool is not function:
         vars(tool)["_made_of"] = function  # so that its id is not used again while the tool lives
         _tools[id(function)] = tool
     return tool

@@ -12,7 +12,6 @@ from dalsegno.chain.graph import Graph, Node
 from dalsegno.chain.mistakes import quote
 from dalsegno.chain.steps import HumanStep, LLMStep, ToolStep
 from dalsegno.errors import LimitExceeded
-from dalsegno.journal.ledger import Entry
 from dalsegno.journal.records import Data
 from dalsegno.kernel.blame import together
 from dalsegno.kernel.scope import Scope, digest
@@ -54,7 +53,7 @@ class Walk:
         """A step that can only queue for a worker gets no task yet, which keeps a wide chain small in memory."""
         step, self._horizons[node] = node.step, self._scope.execution.horizon
         decides = step.when is not None or step.for_each is not None or self._obstacle(node)
-        if decides or isinstance(step, HumanStep) or _must_replay(self._scope.recorded(step.name, "")):
+        if decides or isinstance(step, HumanStep) or self._scope.recorded(step.name, ""):
             self._start(node, seated=False)
         else:
             self._workers.when_free(partial(self._start, node, True))
@@ -152,7 +151,8 @@ class Walk:
             return await self._work(node, scope, key, details, values)
         seat = self._seat(scope)
         try:
-            if not (seat.claim() or _must_replay(scope.recorded(node.step.name, key))):
+            # Left in the queue, a call that is in the journal would look like changed code. Its body still waits.
+            if not (seat.claim() or scope.recorded(node.step.name, key)):
                 await seat.turn()
             return await self._work(node, scope.seated(seat), key, details, values)
         finally:
@@ -172,12 +172,3 @@ class Walk:
             return calls.call_tool(scope, step, key, details, arguments, node.callee)
         except _UNFILLED as error:
             return calls.fail(scope, step, key, details, error)
-
-
-def _must_replay(entry: Entry | None) -> bool:
-    """Whether leaving this call in the queue would look like changed code, and so raise or close its question."""
-    if entry is not None and (entry.question or entry.until is not None):
-        return True
-    if entry is None or entry.excused or not (entry.attempts or entry.outcome):
-        return False
-    return entry.outcome is not None or "nested" in entry.call or not entry.call["idempotent"]

@@ -58,6 +58,8 @@ class Step(Generic[P, R]):
     def call(self, scope: Scope, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
         given = self.by_name(args, kwargs)
         flat = as_is(given.values())
+        if not flat and inspect.isclass(given.get("cls")):  # from Python 3.13, classmethod skips __get__
+            del given["cls"]
         arguments = given if flat else plain(given, f"An argument of step {self.name}")
         if not flat:  # a replay doesn't run the body, so the body must not change the flow's values
             args, kwargs = deepcopy((args, kwargs))

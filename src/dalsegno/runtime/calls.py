@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import weakref
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from dalsegno.errors import InvalidState
 from dalsegno.kernel.host import current
 from dalsegno.runtime.engine import Engine
+from dalsegno.runtime.listeners import Listener
 from dalsegno.runtime.pending import Pending
 
 T = TypeVar("T")
@@ -23,6 +24,7 @@ class Line:
     def __init__(self, run_id: str) -> None:
         self.id = run_id
         self.turn = asyncio.Lock()
+        self.listeners: Sequence[Listener] = ()  # from start(), once the run has ended, in case it is resumed
 
 
 class Calls:

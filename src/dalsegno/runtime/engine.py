@@ -269,7 +269,7 @@ class Engine:
         del self.owners[owner.id]
         self._last_seq.pop(owner.id).set_result(header.seq)
         if header.status in ENDED:
-            self.listeners.of_run.pop(owner.id, None)
+            self.listeners.ended(owner.id)
         if error is None and owner.main:
             self.scheduler.left(header)
         elif error is None or isinstance(error, ReplayMismatch | OwnershipLost):

@@ -31,11 +31,18 @@ class Listeners:
 
     def attend(self, run_id: str, after: int, until: "asyncio.Future[int]") -> None:
         """Pass on the run's records after one, up to the one that `until` will give."""
+        if kept := self._engine.calls.line(run_id).listeners:
+            self.of_run.setdefault(run_id, kept)
         for listener in (*self._common, *self.of_run.get(run_id, ())):
             feed, key = Feed(self._engine, run_id, after, caught_up=True), (id(listener), run_id)
             task = self._engine.loop.create_task(self._pass_on(listener, feed, until, self._last.get(key)))
             self._last[key] = task
             task.add_done_callback(partial(self._forget, key))
+
+    def ended(self, run_id: str) -> None:
+        """A failed or cancelled run can be resumed, so its own listeners now last as long as a handle on it."""
+        if listeners := self.of_run.pop(run_id, None):
+            self._engine.calls.line(run_id).listeners = listeners
 
     async def drain(self) -> None:
         while self._last:

@@ -156,6 +156,7 @@ class Run(Generic[Output]):
             if not await self._engine.store.delete(self.id):
                 raise InvalidState(f"Run {self.id} has an owner, so it cannot be deleted. Pause or cancel it first.")
             self._engine.listeners.of_run.pop(self.id, None)
+            self._line.listeners = ()
             self._engine.outdate(self.id)
 
         return self._submit(delete)
