@@ -168,7 +168,7 @@ async def test_only_those_concerned_are_notified(connect, postgres_url, monkeypa
     assert list(map(len, heard.values())) == [2, 3, 1]
 
 
-async def test_closing_does_not_wait_for_a_server_that_has_gone_silent(cable):
+async def test_closing_ends_and_leaves_no_task_though_the_server_has_gone_silent(cable):
     before = asyncio.all_tasks()
     async with ds.Runtime(f"{cable.url}?lease=1", worker=True) as runtime:
         await runtime.runs()
