@@ -45,10 +45,12 @@ def _take(owner: "Owner", command: Data) -> None:
     """A scheduler's request: drive the run if it is due. Nothing happens otherwise, so a spare one is harmless."""
     ledger = owner.ledger
     wake_at = ledger.details.get("wake_at")
-    if ledger.status is Status.ORPHANED and ledger.deaths >= MAX_DEATHS:
+    if ledger.status not in (Status.QUEUED, Status.ORPHANED) and (wake_at is None or wake_at > owner.host.now()):
+        return
+    if owner.writer.fruitless + (ledger.deaths if ledger.status is Status.ORPHANED else 0) >= MAX_DEATHS:
         error = f"Its process has died {MAX_DEATHS} times with no step ended. Find out why, then resume() it."
         owner.restate(Status.PAUSED, {"error": error})
-    elif ledger.status in (Status.QUEUED, Status.ORPHANED) or (wake_at is not None and wake_at <= owner.host.now()):
+    else:
         owner.go()
 
 
