@@ -21,9 +21,9 @@ def librarian_of(folder: Path, model: str) -> ds.Agent[str]:
         idempotent=["read_file"],
     )
     clerk = ds.Agent(
-        "clerk",
+        "ask_clerk",
         model=model,
-        description="Reads or changes a file. Give it the user's whole request, word for word.",
+        description="Ask a question about what a file says, or ask for a change to it. The input is the full question.",
         instructions="Use your tools on the file, and report briefly.",
         tools=[files],
     )

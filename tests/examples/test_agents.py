@@ -68,7 +68,7 @@ def test_the_librarians_clerk_reads_at_once_and_writes_once_approved(python, str
     (tmp_path / "outside.txt").write_text("private")
     reads = Call("read_file", {"path": "notes.txt"}), Call("read_file", {"path": "../outside.txt"})
     write = Call("append_line", {"path": "notes.txt", "line": "Buy tea"})
-    strict_chat.script(Say(Call("clerk", {"input": "Add tea."})), Say(*reads), Say(write), "Added.", "It is done.")
+    strict_chat.script(Say(Call("ask_clerk", {"input": "Add tea."})), Say(*reads), Say(write), "Added.", "It is done.")
     run_id = python("librarian.py", "files", "Add tea to my notes.").split()[-1]
     read, refused = (text for role, text in strict_chat.requests[2].turns if role == "tool")
     assert (read, "no such file" in refused, notes.read_text()) == ("Buy milk\n", True, "Buy milk\n")

@@ -65,6 +65,12 @@ async def test_a_sub_agent_that_cannot_go_on_fails_the_run_and_is_not_started_an
     assert (sorted(effects), results(model.requests[1])) == (["note", "pay"], ["Paid.", "note"])
 
 
+def test_a_mistake_in_a_sub_agents_definition_is_not_left_to_the_model():
+    helper = ds.Agent("helper", model=ScriptedModel([]), instructions=lambda: 5)
+    state = ds.Agent("x", model=ScriptedModel([call("helper", input="Go."), "done"]), tools=[helper]).execute("Go.")
+    assert "helper/instructions does not fit" in state.error
+
+
 async def test_an_effect_in_doubt_inside_a_flow_is_put_to_a_person_and_not_to_the_model():
     pay = Effects().step("pay", gate=Gate(), timeout=0.01)
 

@@ -134,24 +134,24 @@ class Loop:
 
     async def _call_tools(self, round: int, calls: list[Data]) -> None:
         """The ledger gives each result or error to the model, so there is nothing to collect."""
-        work = [
-            self._settle(round, index, self._begin(f"{round}.{index}", index, call)) for index, call in enumerate(calls)
-        ]
+        work = [self._call_tool(f"{round}.{index}", index, call) for index, call in enumerate(calls)]
         faults = [await work[0]] if len(work) == 1 else await asyncio.gather(*work)
         if found := [fault for fault in faults if fault]:
             raise together(*found)
 
-    async def _settle(self, round: int, index: int, work: Awaitable[Any]) -> Exception | None:
+    async def _call_tool(self, key: str, index: int, call: Data) -> Exception | None:
         """Gives a failure that is to end the run."""
+        work = self._begin(key, index, call)
         try:
             await work
         except Exception as error:
             if isinstance(work, Call):
                 return None
-            if any(_wants_resume(self._scope.ledger.entries[path]) for path in steps_behind(error)):
+            scope = self._scope
+            program = scope.recorded(self._tools[call["name"]].name, key)
+            if any(map(_wants_resume, filter(None, [program, *map(scope.ledger.entries.get, steps_behind(error))]))):
                 return error
-            failure = {"index": index, "error": headline(describe(error))}
-            self._scope.note(f"{round}.{index}", "tool_call_failed", failure)
+            scope.note(key, "tool_call_failed", {"index": index, "error": headline(describe(error))})
         return None
 
     def _begin(self, key: str, index: int, call: Data) -> Awaitable[Any]:
@@ -189,7 +189,7 @@ def _wants_resume(failed: Entry) -> bool:
     """A model that was told of such a failure inside a program would start it anew, and repeat its effects."""
     outcome = failed.outcome or {}
     timed_out = "in_doubt" in outcome and outcome["error"]["type"] == "TimeoutError"
-    return timed_out or failed.call["kind"] in ("model", "limit") or "server" in failed.call
+    return timed_out or failed.call["kind"] in ("agent", "model", "limit") or "server" in failed.call
 
 
 def _acceptable(name: str) -> str:
