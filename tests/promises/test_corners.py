@@ -14,9 +14,9 @@ from tests.promises.rig.process import Process
 from tests.promises.rig.world import World
 
 
-def simulated(scenario, *meddle):
+def simulated(scenario, *meddle, **options):
     async def main():
-        process = await Process(World(), MemoryStore(), *meddle).open()
+        process = await Process(World(), MemoryStore(), *meddle, **options).open()
         try:
             async with asyncio.timeout(600):
                 await scenario(process)
@@ -58,6 +58,21 @@ def test_a_suspended_owner_that_has_lost_its_run_lets_its_steps_go():
         assert process.world.working.total() == 0
 
     simulated(scenario)
+
+
+def test_a_suspended_run_that_is_resumed_with_no_room_waits_its_turn():
+    @ds.flow
+    async def slow():
+        await effect("slow", 1)
+
+    async def scenario(process):
+        first = process.runtime.start(slow)
+        await first.suspend()
+        await process.runtime.start(slow).until("running")
+        await first.resume()
+        assert (await first.result()).status == "finished"
+
+    simulated(scenario, max_running=1)
 
 
 def test_a_run_is_let_go_after_an_outage_that_also_failed_a_resume():

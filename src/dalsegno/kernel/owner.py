@@ -132,9 +132,9 @@ class Owner:
         """After a stop is asked for or withdrawn: a pause, a cancel and a resume all thaw what is held."""
         if execution := self.execution:
             execution.holds.off = self.target is not None
+            execution.thaw()  # first: with no room to run it must be queued, and one that is frozen would be paused
             if self.ledger.status is Status.SUSPENDED:
                 self.restate(Status.RUNNING)
-            execution.thaw()
 
     def spoke(self, step: str, data: Data) -> None:
         self.host.streamed(self, "text", step, data)
