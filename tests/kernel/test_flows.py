@@ -419,3 +419,30 @@ async def test_accepted_changes_stay_accepted(store):
         await run.result()
         await run.answer("yes")
         assert (await run.result()).output == "yes"
+
+
+async def test_an_effect_that_began_after_a_failure_but_apart_from_it_is_still_guarded(store):
+    ran, failed = Effects(), Gate()
+    check, first, pay = ran.step("check", fails=1), ran.step("first", gate=failed), ran.step("pay")
+
+    def version(*steps):
+        @ds.flow
+        async def job():
+            checking = asyncio.create_task(check())
+            for step in steps:
+                await step()
+            await checking
+            await ds.ask("Done?")
+
+        return job
+
+    async with ds.Runtime(store) as runtime:
+        run = runtime.start(version(first, pay), id="j")
+        async for event in run.events():
+            if event.type == "step_failed":
+                failed.open()
+        await run.resume()
+        await run.result()
+    async with ds.Runtime(store, programs=[version(first)]) as runtime:
+        with pytest.raises(ds.ReplayMismatch, match="step pay"):
+            await runtime.get("j").answer(True)

@@ -198,7 +198,7 @@ def test_whatever_a_step_raises_fails_its_run_and_nothing_else(error):
 
 
 def test_a_flow_that_spins_fails_instead_of_holding_the_loop(monkeypatch):
-    monkeypatch.setattr("dalsegno.kernel.loop._TURNS", range(1_000))
+    monkeypatch.setattr("dalsegno.kernel.loop._TURNS", 1_000)
 
     @ds.flow
     async def polling():

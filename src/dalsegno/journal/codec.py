@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import PydanticSerializationError, ValidationError, to_json
 
-from dalsegno.journal.values import copy, field_names, plain, sort_sets
+from dalsegno.journal.values import as_is, copy, field_names, plain, sort_sets
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -40,7 +40,7 @@ class Codec:
     def dump(self, value: Any, what: str) -> Any:
         """Plain JSON that `load` is known to accept. Raises TypeError, naming `what`, if there is none."""
         if self.untyped or type(value) is self._simple:
-            return plain(value, what)
+            return value if as_is((value,)) else plain(value, what)
         plain(value, what)  # names the place of what can't be stored, and keeps to the limits
         try:
             (value,) = self._adapter.validate_python((value,))

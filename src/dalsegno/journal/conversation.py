@@ -9,10 +9,11 @@ from pydantic_core import to_json
 
 from dalsegno.journal.messages import Image, Message, Part, Reasoning, Text, ToolCall, ToolResult
 from dalsegno.journal.records import Data
-from dalsegno.journal.values import plain
+from dalsegno.journal.values import as_is, plain
 
 _DID_NOT_RUN = "This call did not run: the run was stopped before it."
 _CUT_OFF = "This call was cut off when the run was stopped. It may or may not have taken effect."
+_THE_OUTPUT = {"type": "text"}
 
 
 class Conversation:
@@ -36,7 +37,8 @@ class Conversation:
         text, images = _split(value)
         self._results[index] = ToolResult(self._calls[index].id, preface + text, tuple(images), is_error)
         if len(self._results) == len(self._calls):
-            self.add(self._round())
+            self.messages.append(Message("tool", tuple(map(self._results.__getitem__, range(len(self._calls))))))
+            self._calls = []
 
     def closed(self) -> list[Message]:
         """The messages, with a result that says what happened for each call that has none."""
@@ -101,15 +103,19 @@ def user_message(value: Any) -> Message:
 
 def dump_reply(message: Message) -> Data:
     """A model's message for a record whose `output` is its text, which therefore isn't stored again."""
-    data: Data = plain({"parts": [_fields(part) for part in message.parts], "opaque": message.opaque}, "The reply")
-    if len(texts := [part for part in data["parts"] if part["type"] == "text"]) == 1:
+    parts = list(map(_fields, message.parts))
+    if len(texts := [part for part in parts if part["type"] == "text"]) == 1:
         del texts[0]["text"]
+    data: Data = {"parts": parts, "opaque": message.opaque}
+    if message.opaque is not None or not as_is([value for part in parts for value in part.values()]):
+        data = plain(data, "The reply")
     return data
 
 
 def load_reply(outcome: Data) -> Message:
-    parts = (_part({"text": outcome["output"]} | part) for part in outcome["message"]["parts"])
-    return Message("assistant", tuple(parts), outcome["message"]["opaque"])
+    message, text = outcome["message"], outcome["output"]
+    parts = [Text(text) if part == _THE_OUTPUT else _part(part) for part in message["parts"]]
+    return Message("assistant", tuple(parts), message["opaque"])
 
 
 def load_messages(data: Any) -> list[Message]:

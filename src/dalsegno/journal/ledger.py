@@ -1,6 +1,7 @@
 """The fold: what follows from a run's records. The kernel and RunState both read a run through it."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
@@ -16,30 +17,29 @@ WAITS = frozenset({"timer", "deadline", "message", "limit"})  # journaled like s
 _NOTHING: Data = {}
 
 
+@dataclass(slots=True, eq=False)
 class Entry:
-    """All that is known of one step or wait. The class holds the values of one that hasn't begun."""
+    """All that is known of one step or wait."""
 
-    call: Data = _NOTHING  # the record that introduced it: name, kind, key, input and so on
-    status = "pending"
-    number = 0
-    attempts = 0
-    failures = 0  # since it was last reopened
-    reopened = 0  # how often a resume has cleared its failure
+    path: str
+    call: Data  # the record that introduced it: name, kind, key, input and so on
+    status: str = "pending"
+    number: int = 0
+    attempts: int = 0
+    failures: int = 0  # since it was last reopened
+    reopened: int = 0  # how often a resume has cleared its failure
     outcome: Data | None = None  # holds `output` or `error`
-    order = 0  # its outcome's place among the run's outcomes
-    began = 0  # how many outcomes there were when it started
-    time = 0.0  # of its last start, then of its outcome
-    seconds = 0.0
-    in_doubt = False
-    excused = False  # a replay may leave it out
+    order: int = 0  # its outcome's place among the run's outcomes
+    began: int = 0  # how many outcomes there were when it started
+    time: float = 0.0  # of its last start, then of its outcome
+    seconds: float = 0.0
+    in_doubt: bool = False
+    excused: bool = False  # a replay may leave it out
     until: float | None = None  # when a timer fires or a retry is due; for a deadline, in working time
     question: Question | None = None  # while open
     approval: Data | None = None  # the arguments that were `shown`, and any that were `edited` in
     partial: str | None = None
     error: str | None = None
-
-    def __init__(self, path: str) -> None:
-        self.path = path
 
     @property
     def label(self) -> Data:
@@ -104,7 +104,7 @@ class Ledger:
 
     def entry(self, path: str) -> Entry:
         if (entry := self.entries.get(path)) is None:
-            entry = self.entries[path] = Entry(path)
+            entry = self.entries[path] = Entry(path, _NOTHING)
         return entry
 
     @property
@@ -114,7 +114,8 @@ class Ledger:
     def restate(self, header: Header, seq: int, time: float) -> Header:
         """The run's header once its journal has `seq` records."""
         waits_for = "answer" if self.open else self.details.get("waits_for")
-        return Header(*header[:6], time, seq, self.status, self.stopping, waits_for, self.details.get("wake_at"))
+        now = time, seq, self.status, self.stopping, waits_for, self.details.get("wake_at"), False
+        return tuple.__new__(Header, header[:6] + now)  # a third of the constructor's cost, on every commit
 
     def cut_off(self) -> list[tuple[str, Data]]:
         """For each step in flight, its path and the `step_stopped` data that says that its owner is gone."""
@@ -182,6 +183,10 @@ class Ledger:
         for path in data["steps"]:
             self.entries[path].excused = True
 
+    def _on_steps_confirmed(self, time: float, step: None, data: Data) -> None:
+        for path in data["steps"]:
+            self.entries[path].excused = False
+
     def _on_run_edited(self, time: float, step: None, data: Data) -> None:
         self._write(None, {key: {"value": value} for key, value in data.get("memory", _NOTHING).items()})
         self.settings = self.settings | data.get("settings", _NOTHING)
@@ -200,17 +205,17 @@ class Ledger:
             if "key" not in entry.call:
                 entry.call = planned
 
-    def _on_step_proposed(self, time: float, step: str, data: Data) -> None:
-        entry = self.entry(step)
+    def _on_step_proposed(self, time: float, step: str, data: Data) -> Entry:
+        entry = self.entries.get(step) or self.entry(step)
         entry.call = data
         entry.number = number = data.get("number", 0)
         if number > self.numbered:
             self.numbered = number
         self.keys[step.rpartition("/")[0], data["name"], data["key"]] = entry
+        return entry
 
     def _on_step_started(self, time: float, step: str, data: Data) -> None:
-        self._on_step_proposed(time, step, data)
-        entry = self.entries[step]
+        entry = self._on_step_proposed(time, step, data)
         if entry.status != "pending":
             entry.outcome = entry.until = entry.partial = entry.error = None
         entry.status, entry.time, entry.began, entry.in_doubt = "running", time, self.order, False
@@ -273,14 +278,14 @@ class Ledger:
 
     def _end_attempt(self, time: float, step: str, data: Data, status: str) -> Entry:
         entry = self.entries[step]
-        if entry.status == "running":
-            entry.seconds += max(time - entry.time, 0)
+        if entry.status == "running" and time > entry.time:
+            entry.seconds += time - entry.time
         entry.status, entry.time, entry.until, entry.in_doubt = status, time, None, "in_doubt" in data
         if entry.question:
             self._close(entry)
-        if usage := data.get("usage"):
-            self.input_tokens += usage["input_tokens"]
-            self.output_tokens += usage["output_tokens"]
+        if "usage" in data:
+            self.input_tokens += data["usage"]["input_tokens"]
+            self.output_tokens += data["usage"]["output_tokens"]
         return entry
 
     # Questions
@@ -344,6 +349,6 @@ class Ledger:
                 self.memory.pop(key, None)
 
 
-_HANDLERS: dict[str, Callable[..., None]] = {
+_HANDLERS: dict[str, Callable[..., object]] = {
     name.removeprefix("_on_"): handler for name, handler in vars(Ledger).items() if name.startswith("_on_")
 }

@@ -1,6 +1,6 @@
 """Records as a store keeps them, and as the events that readers get. docs/formats.md lists every type."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -69,7 +69,7 @@ def moment(time: float) -> datetime:
 
 
 def pack(seq: int, lines: Iterable[bytes]) -> Page:
-    return Page(seq, b"[%s]" % b",".join(lines))
+    return tuple.__new__(Page, (seq, b"[%s]" % b",".join(lines)))
 
 
 def unpack(body: bytes) -> list[Record]:
@@ -82,13 +82,13 @@ def unpack(body: bytes) -> list[Record]:
     return records
 
 
-def whole(pages: Iterable[Page], seq: int) -> list[Record]:
+def whole(pages: Sequence[Page], seq: int) -> list[Record]:
     """A run's first `seq` records. One that is missing could be a finished step, which would then be repeated."""
     records: list[Record] = []
-    for page in pages:
-        records += unpack(page.body)
-        if len(records) != page.seq:
-            raise damaged(f"records before number {page.seq} are missing")
+    for (last, _), some in zip(pages, unpack(b"[%s]" % b",".join([body for _, body in pages])), strict=False):
+        records += some  # type: ignore[arg-type]  # one parse of all the pages gives a list for each
+        if len(records) != last:
+            raise damaged(f"records before number {last} are missing")
     if len(records) < seq:
         raise damaged(f"records after number {len(records)} are missing")
     return records[:seq]

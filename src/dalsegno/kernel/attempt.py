@@ -6,8 +6,8 @@ import hashlib
 import inspect
 from collections import deque
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from dalsegno.errors import StepFailed
 from dalsegno.journal.failures import describe
@@ -18,30 +18,42 @@ from dalsegno.kernel.host import current
 from dalsegno.kernel.memory import View
 from dalsegno.kernel.threads import in_thread
 
+if TYPE_CHECKING:
+    from dalsegno.kernel.execution import Execution
+    from dalsegno.kernel.owner import Owner
+
 GRACE = 5.0  # seconds that a cancel gives a step that isn't idempotent
 
 
+@dataclass(slots=True, eq=False)
 class Attempt:
-    _began = False
+    call: Call
+    execution: "Execution"
+    owner: "Owner"
+    path: str
+    number: int
+    extra: Data  # for the record that ends it: `usage`, and if it succeeds the rest too
+    _remaining: float | None
+    task: asyncio.Task[None] = field(init=False)
+    _began: bool = False
     _cut: str | None = None  # why its task was cancelled
     _clock: asyncio.TimerHandle | None = None
     _grace: asyncio.TimerHandle | None = None
-    _holding = 0
+    _holding: int = 0
     _view: View | None = None
     _buffer: deque[str] | None = None  # text that arrived while the run was frozen
     chunks: list[str] | None = None  # text that has gone out
-    length = 0
-    over = False
-    queueing = False  # set by a body that only waits for its turn, which a pause need not wait for
-    unsure = False  # set by a body that is about to raise with no word of whether its effect took place
+    length: int = 0
+    over: bool = False
+    queueing: bool = False  # set by a body that only waits for its turn, which a pause need not wait for
+    unsure: bool = False  # set by a body that is about to raise with no word of whether its effect took place
 
-    def __init__(self, call: Call, context: contextvars.Context) -> None:
-        self.call, self.execution = call, call.execution
-        self.owner = owner = call.execution.owner
-        self.path, self.number = call.entry.path, call.entry.attempts
-        self.extra: Data = {}  # for the record that ends it: `usage`, and if it succeeds the rest too
-        self._remaining = call.timeout
-        self.task = owner.host.loop.create_task(self._run(), context=context)
+    @staticmethod
+    def begin(call: Call, context: contextvars.Context) -> "Attempt":
+        execution, entry = call.execution, call.entry
+        attempt = Attempt(call, execution, execution.owner, entry.path, entry.attempts, {}, call.timeout)
+        attempt.task = asyncio.Task(attempt._run(), loop=execution.owner.host.loop, context=context)
+        return attempt
 
     # For the body
 
@@ -51,7 +63,7 @@ class Attempt:
             self._view = View(self.execution.memory, self.call.horizon, self.call.sees)
         return self._view
 
-    @cached_property
+    @property
     def idempotency_key(self) -> str:
         return hashlib.blake2b(f"{self.owner.ledger.created['seed']}/{self.path}".encode(), digest_size=16).hexdigest()
 
@@ -159,9 +171,8 @@ class Attempt:
             raise
         except BaseException as error:
             return self._end(*self._failure(error))
-        what = f"The result of step {self.path}"
         try:
-            data = {"output": call.codec.dump(value, what), **self.extra}
+            data = {"output": call.codec.dump(value, f"The result of step {self.path}"), **self.extra}
             if self._view is not None and (changes := self._view.changes()):
                 data["memory"] = changes
         except Exception as error:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Generator
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from dalsegno.journal.codec import ANY, Codec
@@ -18,28 +19,29 @@ Body = Callable[["Attempt"], Awaitable[Any]]
 Retry = Callable[[Exception, int], float | None]  # (error, earlier failures) -> seconds until the next attempt, if any
 
 
+@dataclass(slots=True, eq=False)
 class Call:
-    """Awaiting it asks the execution for its result. The class holds the defaults of what only some calls have."""
+    """Awaiting it asks the execution for its result."""
 
-    body: Body
-    future: asyncio.Future[Any]
+    execution: "Execution"
+    entry: Entry
+    identity: Data
+    kind: str
+    seat: "Seat | None"
+    body: Body = field(init=False)
+    future: asyncio.Future[Any] = field(init=False)
     codec: Codec = ANY
-    idempotent = True
+    idempotent: bool = True
     timeout: float | None = None
     retry: Retry | None = None
     question: Data | None = None  # the prompt and schema of an `ask`, or of the approval that a step needs
-    ask_when_cut = False  # after a timeout, ask `in_doubt` rather than fail
+    ask_when_cut: bool = False  # after a timeout, ask `in_doubt` rather than fail
     error: Exception | None = None  # what a deadline or a limit fails with
-    horizon = 0  # it sees the memory writes of outcomes up to this order
+    horizon: int = 0  # it sees the memory writes of outcomes up to this order
     sees: Sees | None = None
-    seat: "Seat | None" = None
-    dropped = False  # the flow has cancelled it
-    live = False  # its outcome came after the replay, so the safe point after it counts
+    dropped: bool = False  # the flow has cancelled it
+    live: bool = False  # its outcome came after the replay, so the safe point after it counts
     passed: str | None = None  # the safe point at which it has already stopped the run
-
-    def __init__(self, execution: "Execution", entry: Entry, identity: Data) -> None:
-        self.execution, self.entry, self.identity = execution, entry, identity
-        self.kind: str = identity["kind"]
 
     @property
     def outcome(self) -> Data:
@@ -47,7 +49,7 @@ class Call:
         return self.entry.outcome or {}
 
     async def result(self) -> Any:
-        future = self.execution.ask(self)
+        future = self.execution.ask(self, awaited=True)
         try:
             return await future
         except asyncio.CancelledError:

@@ -64,7 +64,7 @@ class Execution:
 
     # For the flow
 
-    def ask(self, call: Call) -> asyncio.Future[Any]:
+    def ask(self, call: Call, awaited: bool = False) -> asyncio.Future[Any]:
         future = call.future = asyncio.Future(loop=self.loop)
         if self.closed:  # a `finally` block that is being unwound; its steps never run
             return future
@@ -74,6 +74,8 @@ class Execution:
             self._asked.add(entry.path)
         if entry.outcome is None:
             self.unrouted.append(call)
+        elif awaited and self.replaying and not (self._outcomes or self.loop.ready):
+            self._resolve(call)  # the flow is about to be idle with nothing else to be handed, so it needn't stop
         else:
             heapq.heappush(self._outcomes, (entry.order, call))
         return future
@@ -113,6 +115,10 @@ class Execution:
                 raise ReplayMismatch(self._mismatch(missing))
             if missing:
                 self.owner.record("changes_accepted", None, {"steps": missing})
+            if confirmed := [
+                each.path for each in self.ledger.keys.values() if each.excused and each.path in self._asked
+            ]:
+                self.owner.record("steps_confirmed", None, {"steps": confirmed})  # they were no failure's handling
             for entry in unasked:
                 if entry.question or entry.until is not None:
                     self._abandon(entry)
@@ -127,7 +133,8 @@ class Execution:
         holds, outcomes = self.holds, self._outcomes
         if len(self.ledger.writes) > self.memory.absorbed:
             self.settle_memory()
-        if holds.armed and holds.anywhere and (streaming := [each for each in self.flying.values() if each.held]):
+        armed = holds.armed
+        if armed and holds.anywhere and (streaming := [each for each in self.flying.values() if each.held]):
             holds.reach(["chunk"], streaming[0].call)
         if self.loop.ready and not self.error:
             self.loop.run()
@@ -142,7 +149,7 @@ class Execution:
                 return
             elif outcomes:
                 call = outcomes[0][1]
-                if holds.armed and call.live and not call.dropped and holds.around(call, "after"):
+                if armed and call.live and not call.dropped and holds.around(call, "after"):
                     return
                 self._hand_over(heapq.heappop(outcomes)[1])
             elif self.idle:
@@ -185,12 +192,12 @@ class Execution:
         """Run the bodies whose starts are durable, unless a stop was called for while they were being committed."""
         calls, self.cleared = self.cleared, []
         for call in calls:
-            if stopping or call.dropped or self.holds.anywhere:
+            if stopping or call.dropped or (self.ledger.stopping and self.holds.anywhere):
                 self.owner.record("step_stopped", call.entry.path, {"reason": "withdrawn"})
                 self.unrouted.append(call)
             else:
                 call.passed = None
-                self.flying[call.entry.path] = Attempt(call, self._context.copy())
+                self.flying[call.entry.path] = Attempt.begin(call, self._context.copy())
         self.owner.kick()  # behind the bodies in the queue, so a result that is ready at once waits no extra turn
 
     def landed(self, call: Call) -> None:
@@ -268,11 +275,17 @@ class Execution:
             call.seat.note(call, asking=True)
 
     def _hand_over(self, call: Call) -> None:
-        entry, outcome = call.entry, call.outcome
-        if call.dropped or call.future.done():
-            return
-        self.horizon = max(self.horizon, entry.order)
-        self.loop.now = max(self.loop.now, entry.time - self.owner.created)
+        if not (call.dropped or call.future.done()):
+            self._resolve(call)
+            self.loop.run()
+
+    def _resolve(self, call: Call) -> None:
+        entry = call.entry
+        outcome, time = entry.outcome or {}, entry.time - self.owner.created
+        if entry.order > self.horizon:
+            self.horizon = entry.order
+        if time > self.loop.now:
+            self.loop.now = time
         self._failing = "error" in outcome and call.kind != "deadline"
         if "error" in outcome:
             call.future.set_exception(mark(rebuild(outcome["error"]), entry.path))
@@ -286,7 +299,6 @@ class Execution:
                 self._misfits[entry.path] = why = f"the result of step {entry.path} no longer fits its type ({error})"
                 call.future.set_exception(TypeError(f"In run {self.owner.id}, {why}."))
         del self.open[entry.path]
-        self.loop.run()
 
     def _abandon(self, entry: Entry) -> None:
         if entry.outcome is None and entry.status not in ("pending", "abandoned", "running"):

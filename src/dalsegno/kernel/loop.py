@@ -15,7 +15,7 @@ from dalsegno.errors import InvalidState
 
 log = logging.getLogger("dalsegno")
 
-_TURNS = range(1_000_000)  # a flow that isn't idle after these is spinning, and would hold up every other run
+_TURNS = 1_000_000  # a flow that isn't idle after these is spinning, and would hold up every other run
 
 SetTimer = Callable[[float, Callable[[], None]], Callable[[], None]]  # (delay, fire) -> cancel
 
@@ -33,12 +33,14 @@ class FlowLoop(asyncio.AbstractEventLoop):
         real, ready = asyncio._get_running_loop(), self.ready
         asyncio._set_running_loop(self)
         try:
-            for _ in _TURNS:
-                for _ in range(len(ready)):
-                    if not (handle := ready.popleft()).cancelled():
-                        handle._run()
-                if not ready:
-                    break
+            turns, left = 0, len(ready)  # in this turn
+            while ready:
+                if not (handle := ready.popleft())._cancelled:
+                    handle._run()
+                if not (left := left - 1):
+                    if (turns := turns + 1) >= _TURNS:
+                        break
+                    left = len(ready)
         finally:
             asyncio._set_running_loop(real)
 

@@ -187,7 +187,7 @@ class Owner:
             self.writer.replies.append((sender, refusal))
 
     def _drive(self, execution: Execution) -> Sequence[Record]:
-        target = self.target
+        target = self.target if self.ledger.stopping or self.leaving else None
         if execution.cleared:
             execution.launch(target is not None)
         if target is None:
@@ -196,7 +196,8 @@ class Owner:
             return ()
         starts = execution.propose() if target is None else ()
         frozen, over = execution.holds.frozen, execution.error or execution.main.done()
-        self._set_alarm(None if target or frozen or over else execution.waits.alarm)
+        if (alarm := None if target or frozen or over else execution.waits.alarm) or self._alarm:
+            self._set_alarm(alarm)
         if starts:
             return starts
         if over and frozen:

@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 MAX_STEPS = 1_000_000
 MAX_DEPTH = 50
+_HASHER = hashlib.blake2b(digest_size=8)
 _CENTURY = 100 * 365 * 86_400.0
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False, ensure_ascii=False).encode
 
@@ -38,7 +39,8 @@ def digest(data: Any, flat: bool = False) -> str:
         text = to_json(data if len(data) < 2 else dict(sorted(data.items())))
     else:
         text = _canonical(data).encode(errors="surrogatepass")
-    return hashlib.blake2b(text, digest_size=8).hexdigest()
+    (hasher := _HASHER.copy()).update(text)
+    return hasher.hexdigest()
 
 
 class Scope:
@@ -220,9 +222,7 @@ class Scope:
         occurrence = self._occurrences[name, key] = self._occurrences.get((name, key), 0) + 1
         key = f"{key}:{occurrence}"
         entry = self.ledger.keys.get((self.path, name, key)) or self._new_entry(name)
-        call = Call(self.execution, entry, {"name": name, "kind": kind, "key": key})
-        if self.seat:
-            call.seat = self.seat
+        call = Call(self.execution, entry, {"name": name, "kind": kind, "key": key}, kind, self.seat)
         if self.number:
             call.identity["number"] = self.number
         return call

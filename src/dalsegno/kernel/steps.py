@@ -71,7 +71,7 @@ class Step(Generic[P, R]):
             codec=self.codec,
             idempotent=self.idempotent,
             timeout=self.timeout,
-            retry=backing_off(self.retries),
+            retry=backing_off(self.retries) if self.retries else None,
         )
 
     def by_name(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Data:

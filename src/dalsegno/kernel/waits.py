@@ -61,7 +61,7 @@ class Waits:
 
     def end_one(self) -> bool:
         """End the next wait that is over. A message that is there comes before a timer that is due."""
-        if self.receiving and self._ledger.unread:
+        if self._ledger.unread and self.receiving:
             number, message = next(iter(self._ledger.unread.items()))
             self._end(self._receivers.popleft(), {"output": message, "taken": number})
         elif self._timers and (until := _soonest(self._timers)) is not None and until <= self._owner.host.now():

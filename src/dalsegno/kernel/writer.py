@@ -60,7 +60,7 @@ class Writer:
         header = self.ledger.restate(before, seq, self._host.now() if lines or drafts else before.updated)
         restated = header[8:12] != before[8:12]
         page = pack(seq, lines) if lines else None
-        commit = Commit(header, self.epoch, page, self.obeyed, release, restated, drafts, outdated)
+        commit = tuple.__new__(Commit, (header, self.epoch, page, self.obeyed, release, restated, drafts, outdated))
         sending = self._host.store.commit(commit)
         self._await(commit, sending if type(sending) is asyncio.Future else asyncio.ensure_future(sending), then, True)
 

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import AsyncGenerator, Awaitable, Callable
+from functools import cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -41,7 +42,7 @@ def model_step(
 ) -> Call:
     """A step whose `body` makes calls with `reply_to`. Passing faults are retried, and other errors `retries` times."""
     host = scope.execution.owner.host
-    chosen = host.models.get(_name(model)) or host.models.get("*") or model
+    chosen = (host.models.get(_name(model)) or host.models.get("*") or model) if host.models else model
     return scope.step(
         name,
         lambda attempt: body(attempt, _ready(host, chosen)),
@@ -51,7 +52,7 @@ def model_step(
         codec=codec,
         idempotent=True,
         timeout=timeout,
-        retry=_policy(backing_off(retries)),
+        retry=_policy(retries),
         details={"model": _name(chosen), **(details or {})},
     )
 
@@ -65,13 +66,15 @@ async def reply_to(attempt: Attempt, model: Model, request: Request, *, aloud: b
                 reply = item
             elif aloud:
                 attempt.say(item) if isinstance(item, str) else attempt.think(item.text)
-    finally:
+    except BaseException:
         if isinstance(stream, AsyncGenerator):
             await stream.aclose()
+        raise
     if reply is None:
         raise ModelError(f"{model.name} ended its stream without a Reply.")
-    before = attempt.extra.get("usage") or {"input_tokens": 0, "output_tokens": 0}
-    attempt.extra["usage"] = {name: count + getattr(reply.usage, name) for name, count in before.items()}
+    usage = attempt.extra.setdefault("usage", {"input_tokens": 0, "output_tokens": 0})
+    usage["input_tokens"] += reply.usage.input_tokens
+    usage["output_tokens"] += reply.usage.output_tokens
     if reply.finish == "length":
         raise ModelError(f"{model.name} was cut off at its limit of output tokens. Raise that in settings, and resume.")
     if reply.finish == "refusal":
@@ -93,7 +96,10 @@ def _ready(host: Host, model: str | Model) -> Model:
     return model
 
 
-def _policy(otherwise: Retry | None) -> Retry:
+@cache
+def _policy(retries: int) -> Retry:
+    otherwise = backing_off(retries)
+
     def retry(error: Exception, failures: int) -> float | None:
         if isinstance(error, ModelError) and error.passing and failures < RETRIES:
             if error.retry_after is not None:

@@ -61,6 +61,7 @@ class Engine:
         self.scheduler, self.listeners = Scheduler(self, max_running, worker), Listeners(self, listeners)
         self.skew = 0.0  # what testing.advance() has added to the clock
         self.closed = False
+        self.fed = False  # whether anybody has ever followed events, which spares the rest a look-up for each step
         self.tasks: set[asyncio.Task[Any]] = set()
         self._last_seq: dict[str, asyncio.Future[int]] = {}
         self._giving_up: dict[str, asyncio.Task[None]] = {}
@@ -241,7 +242,7 @@ class Engine:
         return await sessions.conversations(self.store, created, agent) if "earlier" in created else []
 
     def committed(self, owner: Owner, page: Page | None, restated: bool) -> None:
-        if group := self.followers.get(owner.id):
+        if (restated or self.fed) and (group := self.followers.get(owner.id)):
             for feed in list(group.feeds) if page and group.feeds else ():
                 feed.push(events(owner.id, [page] if page else ()))
             for follower in list(group.watches) if restated else ():

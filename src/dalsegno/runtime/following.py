@@ -116,6 +116,7 @@ class Feed(Follower):
         self._top = 0  # the last record that it knows the run to have
         self._finished = False
         self._group.feeds.add(self)
+        engine.fed = True
 
     def finish(self) -> None:
         self._finished = True

@@ -115,7 +115,7 @@ class MemoryConnection:
                 run.inbox.clear()
             if commit.page:
                 run.pages.append(commit.page)
-            if not commit.bare:
+            if commit.page or not commit.bare:
                 run.header = header
             for step in commit.undraft:
                 run.drafts.pop(step, None)
