@@ -86,7 +86,7 @@ def whole(pages: Sequence[Page], seq: int) -> list[Record]:
     """A run's first `seq` records. One that is missing could be a finished step, which would then be repeated."""
     records: list[Record] = []
     for (last, _), some in zip(pages, unpack(b"[%s]" % b",".join([body for _, body in pages])), strict=False):
-        records += some  # type: ignore[arg-type]  # one parse of all the pages gives a list for each
+        records += some if isinstance(some, list) else ()  # one parse of all the pages gives a list for each
         if len(records) != last:
             raise damaged(f"records before number {last} are missing")
     if len(records) < seq:

@@ -89,7 +89,9 @@ class Attempt:
     def think(self, text: str) -> None:
         """Stream a chunk of a model's reasoning, to those who are listening now."""
         if not self.execution.holds.frozen:
-            self.owner.host.streamed(self.owner, "reasoning", self.path, {"text": clean(text), "attempt": self.number})
+            self.owner.host.news.streamed(
+                self.owner, "reasoning", self.path, {"text": clean(text), "attempt": self.number}
+            )
 
     async def safe_point(self, tag: str) -> bool:
         holds = self.execution.holds

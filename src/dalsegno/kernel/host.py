@@ -22,11 +22,20 @@ class Closable(Protocol):
     def aclose(self) -> Awaitable[None]: ...
 
 
+class Readers(Protocol):
+    def committed(self, owner: "Owner", page: Page | None, restated: bool) -> None: ...
+
+    def streamed(self, owner: "Owner", kind: str, step: str, data: Data) -> None: ...
+
+
 class Host(Protocol):
     loop: asyncio.AbstractEventLoop
     store: Connection
     deps: Any
     models: Mapping[str, Any]
+
+    @property
+    def news(self) -> Readers: ...
 
     @property
     def expecting(self) -> Container[str]:
@@ -42,10 +51,6 @@ class Host(Protocol):
 
     def earlier_turns(self, created: Data, agent: str) -> Awaitable[list[Conversation]]:
         """What the run's session held, when it began, for the outermost agent at this path."""
-
-    def committed(self, owner: "Owner", page: Page | None, restated: bool) -> None: ...
-
-    def streamed(self, owner: "Owner", kind: str, step: str, data: Data) -> None: ...
 
     def restated(self, owner: "Owner") -> None:
         """A run that is driven here has begun to work, or been suspended."""

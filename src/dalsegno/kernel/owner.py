@@ -137,7 +137,7 @@ class Owner:
                 self.restate(Status.RUNNING)
 
     def spoke(self, step: str, data: Data) -> None:
-        self.host.streamed(self, "text", step, data)
+        self.host.news.streamed(self, "text", step, data)
         self.writer.drafts.add(step, data, self.kick)
 
     async def commands_arrived(self) -> None:
@@ -253,7 +253,7 @@ class Owner:
         if outcome:
             self.releasing = self._failed
             return self._take_inbox(outcome)
-        self.host.committed(self, commit.page, commit.restated or self.writer.eventful)
+        self.host.news.committed(self, commit.page, commit.restated or self.writer.eventful)
         if commit.release:
             return self._let_go(None)
         self.writer.reply()

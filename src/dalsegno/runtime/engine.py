@@ -5,24 +5,24 @@ import contextvars
 import logging
 import secrets
 import time
-import weakref
 from collections import Counter
-from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic_core import to_json
 
-from dalsegno.errors import DalsegnoError, InvalidState, ReplayMismatch, StoreError
+from dalsegno.errors import InvalidState, ReplayMismatch, StoreError
 from dalsegno.journal.conversation import Conversation
 from dalsegno.journal.failures import rebuild
-from dalsegno.journal.records import Data, Event, Header, Page, events, moment, numbered
+from dalsegno.journal.records import Data, Header, Page, numbered
 from dalsegno.journal.status import ENDED
 from dalsegno.kernel.host import Closable
 from dalsegno.kernel.owner import Owner
 from dalsegno.runtime import sessions
-from dalsegno.runtime.following import Followers, Watch
+from dalsegno.runtime.following import Watch
 from dalsegno.runtime.listeners import Listener, Listeners
+from dalsegno.runtime.news import News
 from dalsegno.runtime.scheduler import Scheduler
 from dalsegno.stores.protocol import Claim, Commit, Connection, OwnershipLost, Store, Stored
 
@@ -33,8 +33,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 log = logging.getLogger("dalsegno")
 
-_POLL = 0.25  # for what no store announces: a dead owner, and the passing of time
-_CENSUS = 5.0  # seconds between checks that this runtime still owns its runs
 # Runtimes on one loop share a model's client for that loop, so the last of them closes it.
 _users: Counter[tuple[int, int]] = Counter()
 
@@ -57,24 +55,20 @@ class Engine:
         self.programs, self.deps, self.models, self.handle = programs, deps, models, handle
         self.owners: dict[str, Owner] = {}
         self.expecting: dict[str, int] = {}
-        self.followers: weakref.WeakValueDictionary[str, Followers] = weakref.WeakValueDictionary()
+        self.news = News(self)
         self.scheduler, self.listeners = Scheduler(self, max_running, worker), Listeners(self, listeners)
         self.skew = 0.0  # what testing.advance() has added to the clock
         self.closed = False
-        self.fed = False  # whether anybody has ever followed events, which spares the rest a look-up for each step
         self.tasks: set[asyncio.Task[Any]] = set()
         self._last_seq: dict[str, asyncio.Future[int]] = {}
         self._giving_up: dict[str, asyncio.Task[None]] = {}
         self._cut: set[asyncio.Task[None]] = set()
         self._resources: dict[int, Closable] = {}
-        self._watched: set[str] = set()
-        self._changed = asyncio.Event()
-        self._next_census = self.loop.time() + _CENSUS
         self._closing: asyncio.Task[None] | None = None
 
     async def open(self, store: Store) -> None:
-        self.store = await store.connect(self.changed)
-        self._poller = self.loop.create_task(self._poll(), context=contextvars.Context())
+        self.store = await store.connect(self.news.changed)
+        self._poller = self.loop.create_task(self.news.poll(), context=contextvars.Context())
         contextvars.Context().run(self.scheduler.begin)
 
     async def close(self, timeout: float | None) -> None:
@@ -115,9 +109,7 @@ class Engine:
 
     async def _shut_down(self) -> None:
         self._poller.cancel()
-        for group in list(self.followers.values()):
-            for follower in list(group.watches):
-                follower.wake()
+        self.news.wake_all()
         await _wait([task for task in self.tasks if task not in self._giving_up.values()], 1)
         for task in self.tasks:
             task.cancel()
@@ -136,12 +128,6 @@ class Engine:
         task.add_done_callback(self.tasks.discard)
         return task
 
-    def changed(self) -> None:
-        """From any thread: the store may have news."""
-        if not self._changed.is_set() and not self.closed:
-            with suppress(RuntimeError):
-                self.loop.call_soon_threadsafe(self._changed.set)
-
     # Commands. The caller holds the run's turn.
 
     async def create(self, header: Header, page: Page) -> bool:
@@ -156,7 +142,7 @@ class Engine:
             await self._own(Claim(1, Stored(header, [page], ()), ()), 0).command({"verb": "take"})
         elif created:
             self.listeners.attend(header.id, 0, _done(self.loop, header.seq))
-            self.outdate(header.id)
+            self.news.outdate(header.id)
             self.scheduler.left(header)
         elif owned and header.id not in self.owners:
             self.scheduler.vacate(header.id)
@@ -210,7 +196,7 @@ class Engine:
         self._last_seq[header.id] = last = self.loop.create_future()
         self.listeners.attend(header.id, after, last)
         if after == 0:
-            self.committed(owner, claim.run.pages[0], False)
+            self.news.committed(owner, claim.run.pages[0], False)
         return owner
 
     async def _verdict(self, watch: Watch, ticket: str, after: int) -> None:
@@ -241,27 +227,6 @@ class Engine:
     async def earlier_turns(self, created: Data, agent: str) -> list[Conversation]:
         return await sessions.conversations(self.store, created, agent) if "earlier" in created else []
 
-    def committed(self, owner: Owner, page: Page | None, restated: bool) -> None:
-        if (restated or self.fed) and (group := self.followers.get(owner.id)):
-            for feed in list(group.feeds) if page and group.feeds else ():
-                feed.push(events(owner.id, [page] if page else ()))
-            for follower in list(group.watches) if restated else ():
-                follower.outdate()
-
-    def streamed(self, owner: Owner, kind: str, step: str, data: Data) -> None:
-        if (group := self.followers.get(owner.id)) and group.feeds:
-            event = Event(owner.writer.header.seq, owner.id, kind, step, data | {"live": True}, moment(self.now()))
-            for feed in group.feeds:
-                feed.push((event,))
-
-    def speaking(self, run_id: str) -> Iterator[Event]:
-        """All the text so far of the model calls that are in flight here."""
-        owner = self.owners.get(run_id)
-        for step, attempt in owner.execution.flying.items() if owner and owner.execution else ():
-            if owner and attempt.chunks:
-                data = {"text": "".join(attempt.chunks), "attempt": attempt.number, "offset": 0, "live": True}
-                yield Event(owner.writer.header.seq, run_id, "text", step, data, moment(self.now()))
-
     def restated(self, owner: Owner) -> None:
         self.scheduler.noticed(owner)
 
@@ -282,7 +247,7 @@ class Engine:
             self._giving_up[owner.id] = self.background(self._give_up(owner))
             if not isinstance(error, ReplayMismatch):
                 log.error("Run %s is left as it was last stored: %s", owner.id, error)
-        self.outdate(owner.id, None if isinstance(error, ReplayMismatch | OwnershipLost) else error)
+        self.news.outdate(owner.id, None if isinstance(error, ReplayMismatch | OwnershipLost) else error)
 
     async def _give_up(self, owner: Owner) -> None:
         """Let go of a run without writing anything else, as soon as the store allows."""
@@ -296,7 +261,7 @@ class Engine:
             except StoreError:
                 await asyncio.sleep(1)
         del self._giving_up[owner.id]
-        self.outdate(owner.id)
+        self.news.outdate(owner.id)
 
     async def settled(self, run_id: str) -> None:
         """Wait until the store shows all that this runtime has done to a run."""
@@ -304,61 +269,6 @@ class Engine:
             await owner.release_decided()
         if giving_up := self._giving_up.get(run_id):
             await _wait([giving_up], 1)
-
-    def outdate(self, run_id: str, error: Exception | None = None) -> None:
-        if group := self.followers.get(run_id):
-            for follower in list(group.watches):
-                follower.outdate(error)
-
-    # Hearing of other processes
-
-    def watch(self, run_id: str) -> None:
-        if run_id not in self._watched and run_id not in self.owners:
-            self._watched.add(run_id)
-            self.store.watch(run_id, True)
-
-    async def _poll(self) -> None:
-        failing = False
-        while True:
-            try:
-                await self._look()
-                failing = False
-            except DalsegnoError as error:
-                if not failing:
-                    log.warning("%s Trying again.", error)
-                failing = True
-            await asyncio.sleep(0.004)
-            alarm = self.loop.call_later(_POLL, self._changed.set)
-            try:
-                await self._changed.wait()
-            finally:
-                alarm.cancel()
-            self._changed.clear()
-
-    async def _look(self) -> None:
-        for run_id in await self.store.commanded() if self.owners else ():
-            if owner := self.owners.get(run_id):
-                owner.look_in_inbox()
-        for run_id in [run_id for run_id in self._watched if run_id not in self.followers]:
-            self._watched.remove(run_id)
-            self.store.watch(run_id, False)
-        if elsewhere := [run_id for run_id in self.followers if run_id not in self.owners]:
-            headers = {header.id: header for header in await self.store.headers(elsewhere)}
-            for run_id in elsewhere:
-                for follower in list(group.watches) if (group := self.followers.get(run_id)) else ():
-                    if follower.header and follower.header != headers.get(run_id):
-                        follower.outdate()
-        await self.scheduler.poll()
-        if self.owners and self.loop.time() > self._next_census:
-            await self._find_deposed()
-
-    async def _find_deposed(self) -> None:
-        """An owner learns from a commit that its lease has gone, and one that is suspended or busy makes none."""
-        self._next_census = self.loop.time() + _CENSUS
-        seqs = {header.id: header.seq for header in await self.store.headers(list(self.owners)) if header.owned}
-        for run_id, owner in self.owners.items():
-            if run_id not in seqs or seqs[run_id] > owner.writer.header.seq:
-                owner.look_in_inbox()
 
 
 async def _wait(futures: Sequence[asyncio.Future[Any]], timeout: float | None) -> None:

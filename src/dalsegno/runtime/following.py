@@ -1,7 +1,6 @@
 """Following a run, wherever it lives: its status, and its events."""
 
 import asyncio
-import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -20,7 +19,7 @@ BACKLOG = 20_000  # events kept for a slow reader, who gets the rest from the st
 
 
 class Follower:
-    """Told when a run may have changed. The engine holds it weakly, so one that is dropped costs nothing."""
+    """Told when a run may have changed. It is held weakly, so one that is dropped costs nothing."""
 
     def __init__(self, engine: "Engine", run_id: str) -> None:
         self.engine, self.run_id = engine, run_id
@@ -28,8 +27,7 @@ class Follower:
         self.stale = True
         self.error: Exception | None = None
         self._woken: asyncio.Future[None] | None = None
-        self._group = engine.followers.get(run_id) or engine.followers.setdefault(run_id, Followers())
-        self._group.watches.add(self)
+        self._audience = engine.news.join(self)  # which lasts as long as somebody holds it
 
     def outdate(self, error: Exception | None = None) -> None:
         self.stale, self.error = True, self.error or error
@@ -49,18 +47,10 @@ class Follower:
         self.stale = False
         if self.error:
             raise self.error
-        self.engine.watch(self.run_id)
+        self.engine.news.watch(self.run_id)
         stored = await self.engine.store.read(self.run_id, after)
         self.header = stored.header
         return stored
-
-
-class Followers:
-    """Everyone who follows one run. They keep this alive, and it doesn't keep them."""
-
-    def __init__(self) -> None:
-        self.watches: weakref.WeakSet[Follower] = weakref.WeakSet()
-        self.feeds: weakref.WeakSet[Feed] = weakref.WeakSet()
 
 
 class Watch(Follower):
@@ -111,12 +101,11 @@ class Feed(Follower):
         self.seq = after
         self.stale = not caught_up
         self.heard: dict[tuple[str | None, int], int] = {}  # how much of each attempt's text it has given out
-        self._pushed: deque[Event] = deque(engine.speaking(run_id))
+        self._pushed: deque[Event] = deque(engine.news.speaking(run_id))
         self._behind = not caught_up  # whether the store has events that come before those pushed
         self._top = 0  # the last record that it knows the run to have
         self._finished = False
-        self._group.feeds.add(self)
-        engine.fed = True
+        engine.news.feed(self)
 
     def finish(self) -> None:
         self._finished = True
@@ -188,5 +177,5 @@ class Feed(Follower):
         return batch
 
     def _fall_behind(self) -> None:
-        self._pushed = deque(self.engine.speaking(self.run_id))
+        self._pushed = deque(self.engine.news.speaking(self.run_id))
         self._behind = self.stale = True

@@ -157,7 +157,7 @@ class Run(Generic[Output]):
                 raise InvalidState(f"Run {self.id} has an owner, so it cannot be deleted. Pause or cancel it first.")
             self._engine.listeners.of_run.pop(self.id, None)
             self._line.listeners = ()
-            self._engine.outdate(self.id)
+            self._engine.news.outdate(self.id)
 
         return self._submit(delete)
 

@@ -197,4 +197,4 @@ class Scheduler:
         else:
             self.vacate(run_id)
         if self.worker and not (self._queue or self._dispatched):
-            self._engine.changed()  # there may be more than one look gave
+            self._engine.news.changed()  # there may be more than one look gave
