@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextvars import Context
 
 from pydantic_core import to_json
 
@@ -25,7 +26,8 @@ class Drafts:
 
     def add(self, step: str, chunk: Data, when_due: Callable[[], None]) -> None:
         self._chunks.setdefault(step, []).append(chunk)
-        self._timer = self._timer or self._host.loop.call_later(INTERVAL, self._ring, when_due)
+        if not self._timer:  # in a context of its own, or the loop would keep the step's after it is cancelled
+            self._timer = self._host.loop.call_later(INTERVAL, self._ring, when_due, context=Context())
 
     def end(self, step: str) -> None:
         self._chunks.pop(step, None)

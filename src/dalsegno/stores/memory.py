@@ -5,7 +5,7 @@ import heapq
 import itertools
 import threading
 from bisect import bisect_right
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Collection, Container, Sequence
 from dataclasses import dataclass, field
 
@@ -44,7 +44,7 @@ class MemoryStore:
         self.sessions: dict[str | None, dict[str, _Run]] = {}
         self.connections: list[MemoryConnection] = []
         self.numbers = itertools.count(1)
-        self._ended: deque[str] = deque()
+        self._ended: OrderedDict[str, None] = OrderedDict()
         self._in_use = in_use
 
     async def connect(self, changed: Callable[[], None]) -> "MemoryConnection":
@@ -54,15 +54,17 @@ class MemoryStore:
         return connection
 
     def retire(self, run_id: str) -> None:
-        self._ended.append(run_id)
+        self._ended[run_id] = None
+        self._ended.move_to_end(run_id)
         for _ in range(min(len(self._ended) - KEPT, 8)):
-            run = self.runs.get(oldest := self._ended.popleft())
+            run = self.runs.get(oldest := self._ended.popitem(last=False)[0])
             if oldest in self._in_use:
-                self._ended.append(oldest)
+                self._ended[oldest] = None
             elif run and run.header.status in ENDED and not run.owner:
                 self.remove(oldest)
 
     def remove(self, run_id: str) -> None:
+        self._ended.pop(run_id, None)
         session = self.runs.pop(run_id).header.session
         del self.sessions[session][run_id]
         if not self.sessions[session]:

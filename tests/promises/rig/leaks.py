@@ -27,6 +27,10 @@ class Census(NamedTuple):
         for _ in range(20):  # what has ended is cleared away by callbacks
             await asyncio.sleep(0)
         from_json(_MANY_STRINGS)  # fills the reader's cache of short strings, which would else grow for a long while
+        loop = asyncio.get_running_loop()
+        for _ in range(1_000):  # the loop keeps cancelled timers until they are many
+            loop.call_later(60, int).cancel()
+        await asyncio.sleep(0)
         gc.collect()
         return cls(
             len(asyncio.all_tasks()), threading.active_count(), len(os.listdir("/dev/fd")), sys.getallocatedblocks()
