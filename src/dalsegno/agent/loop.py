@@ -20,7 +20,7 @@ from dalsegno.journal.conversation import dump_reply
 from dalsegno.journal.failures import describe, headline
 from dalsegno.journal.ledger import Entry
 from dalsegno.journal.records import Data
-from dalsegno.journal.values import plain
+from dalsegno.journal.values import as_is, plain
 from dalsegno.kernel.attempt import Attempt
 from dalsegno.kernel.blame import steps_behind, together
 from dalsegno.kernel.call import Call, backing_off
@@ -213,5 +213,5 @@ def _arguments(text: str) -> Data:
         raise ValueError(f"they are not valid JSON ({error})") from None
     if not isinstance(arguments, dict):
         raise ValueError("they must be a JSON object")
-    checked: Data = plain(arguments, "The arguments")
+    checked: Data = arguments if as_is(arguments.values()) else plain(arguments, "The arguments")
     return checked

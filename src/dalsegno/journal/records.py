@@ -69,7 +69,7 @@ def moment(time: float) -> datetime:
 
 
 def pack(seq: int, lines: Iterable[bytes]) -> Page:
-    return tuple.__new__(Page, (seq, b"[%s]" % b",".join(lines)))
+    return Page(seq, b"[%s]" % b",".join(lines))
 
 
 def unpack(body: bytes) -> list[Record]:

@@ -240,7 +240,7 @@ class Owner:
         writer = self.writer
         self.releasing = self.execution is None
         # Even a command that changed nothing waits for a commit, which shows that this is still the owner.
-        if starts or writer.lines or writer.drafts.due or self.releasing or self._look_in_inbox or writer.replies:
+        if starts or writer.unsent or writer.drafts.due or self.releasing or self._look_in_inbox or writer.replies:
             self._look_in_inbox = self._untouched = False
             writer.send(starts, self.releasing, self._committed)
 

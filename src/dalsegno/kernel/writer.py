@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from dalsegno.errors import StoreError
 from dalsegno.journal.ledger import Ledger
-from dalsegno.journal.records import Data, Record, pack, whole
+from dalsegno.journal.records import Data, Page, Record, whole
 from dalsegno.kernel.drafts import Drafts
 from dalsegno.kernel.host import Host
 from dalsegno.stores.protocol import Claim, Command, Commit, OwnershipLost, StoreBusy
@@ -30,19 +30,19 @@ class Writer:
         self.fruitless = claim.fruitless  # owners that died before their first commit, as in a replay
         self.header = claim.run.header  # as last committed
         self.drafts = Drafts(host)
-        self.lines: list[bytes] = []
+        self.unsent: list[Record] = []
         self.replies: list[tuple[Reply, Exception | None]] = []  # to give once the next commit is durable
         self.obeyed = 0
         self.eventful = False  # whether the last commit changed the status, if only there and back
         self.sending: asyncio.Future[Sequence[Command]] | None = None
-        self._sent: list[bytes] = []
+        self._sent: list[Record] = []
         self._starts: Sequence[Record] = ()
         self._replying: list[tuple[Reply, Exception | None]] = []
         self._details = self._sent_details = self.ledger.details
 
     def record(self, kind: str, step: str | None, data: Data, time: float | None = None) -> None:
         time = time or self._host.now()
-        self.lines.append(to_json((kind, time, step, data)))
+        self.unsent.append((kind, time, step, data))
         self.ledger.apply(kind, time, step, data)
 
     def send(self, starts: Sequence[Record], release: bool, then: Then) -> None:
@@ -50,23 +50,24 @@ class Writer:
 
         `starts` join the ledger only if the commit goes through, as a command may stand in its way.
         """
-        self._sent, self._starts, self.lines = self.lines, starts, []
+        self._sent, self._starts, self.unsent = self.unsent, starts, []
         self._replying, self.replies = self.replies, []
-        lines = [*self._sent, *map(to_json, starts)]
+        records = [*self._sent, *starts]
         drafts = self.drafts.take() if self.drafts.due else ()
         outdated, self.drafts.outdated = self.drafts.outdated, []
         before, self._sent_details = self.header, self.ledger.details
-        seq = before.seq + len(lines)
-        header = self.ledger.restate(before, seq, self._host.now() if lines or drafts else before.updated)
+        seq = before.seq + len(records)
+        header = self.ledger.restate(before, seq, self._host.now() if records or drafts else before.updated)
         restated = header[8:12] != before[8:12]
-        page = pack(seq, lines) if lines else None
+        page = tuple.__new__(Page, (seq, to_json(records))) if records else None
         commit = tuple.__new__(Commit, (header, self.epoch, page, self.obeyed, release, restated, drafts, outdated))
         sending = self._host.store.commit(commit)
         self._await(commit, sending if type(sending) is asyncio.Future else asyncio.ensure_future(sending), then, True)
 
     def reply(self) -> None:
         """Give the replies that waited for the commit that has just gone through."""
-        _give(self._replying)
+        if self._replying:
+            _give(self._replying)
 
     def close(self, error: Exception | None) -> None:
         """Give every reply that is left, with `error` if the run was given up."""
@@ -92,7 +93,7 @@ class Writer:
             return then(commit, error)
         self.sending = None
         if inbox := sent.result():
-            self.lines[:0], self.replies[:0], self._replying = self._sent, self._replying, []
+            self.unsent[:0], self.replies[:0], self._replying = self._sent, self._replying, []
             self.drafts.give_back(commit.drafts, commit.undraft)
         else:
             self.header = commit.header

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pydantic_core import to_json
 
 from dalsegno.journal.ledger import Ledger
-from dalsegno.journal.records import Header, Page, Record, pack
+from dalsegno.journal.records import Header, Page, Record
 from dalsegno.journal.status import ENDED, Status
 
 
@@ -19,7 +19,7 @@ def as_run(run_id: str, records: list[Record], now: float) -> tuple[Header, Page
     created = ledger.created
     fixed = run_id, created["program"], created["session"], created["priority"], to_json(created["metadata"])
     header = Header(*fixed, records[0][1], now, 0, Status.QUEUED)
-    return ledger.restate(header, len(records), now), pack(len(records), map(to_json, records))
+    return ledger.restate(header, len(records), now), Page(len(records), to_json(records))
 
 
 def stopped(records: list[Record]) -> list[Record]:

@@ -68,10 +68,10 @@ class Flow(Program[Input, Output]):
             input = self.parameter.default
         return super().dump_input(input)
 
-    async def perform(self, scope: Scope, input: Input) -> Output:
+    def perform(self, scope: Scope, input: Input) -> Coroutine[Any, Any, Output]:
         if self.parameter and self.parameter.kind is self.parameter.KEYWORD_ONLY:
-            return await self.function(**{self.parameter.name: input})
-        return await (self.function(input) if self.parameter else self.function())
+            return self.function(**{self.parameter.name: input})
+        return self.function(input) if self.parameter else self.function()
 
 
 class _Decorator(Protocol):

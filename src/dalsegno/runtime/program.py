@@ -37,7 +37,7 @@ class Program(ABC, Generic[Input, Output]):
         return f"<{self.kind} {self.name}>"
 
     @abstractmethod
-    async def perform(self, scope: Scope, input: Input) -> Output:
+    def perform(self, scope: Scope, input: Input) -> Coroutine[Any, Any, Output]:
         """The program as flow code: it runs again on every replay, and does all its work through `scope`."""
 
     @property
@@ -127,9 +127,9 @@ class Program(ABC, Generic[Input, Output]):
                 _pause(run, stop)
                 raise
 
-    async def _enter(self, scope: Scope, data: Any) -> Output:
+    def _enter(self, scope: Scope, data: Any) -> Coroutine[Any, Any, Output]:
         scope.merging(self.merge)
-        return await self.perform(scope, self.input_codec.load(data))
+        return self.perform(scope, self.input_codec.load(data))
 
     def _runtime(self, options: Data) -> Runtime:
         if type(current.get()) is Scope:

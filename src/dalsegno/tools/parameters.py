@@ -18,7 +18,8 @@ class Parameters:
         from docstring_parser import parse
         from pydantic import PydanticUserError, TypeAdapter
 
-        self._signature = signature_of(function)
+        parameters = signature_of(function).parameters.values()
+        self._positional = [each.name for each in parameters if each.kind is each.POSITIONAL_ONLY]
         # What a partial has bound, such as a user's id, is not the model's to see or change.
         self._bound = function.keywords if isinstance(function, partial) else {}
         named = [
@@ -26,7 +27,7 @@ class Parameters:
                 kind=each.kind if each.kind is each.VAR_KEYWORD else each.KEYWORD_ONLY,
                 annotation=declared(function, each.name),
             )
-            for each in self._signature.parameters.values()
+            for each in parameters
             if each.kind is not each.VAR_POSITIONAL and each.name not in self._bound
         ]
 
@@ -54,7 +55,7 @@ class Parameters:
 
     def load(self, arguments: Data) -> Data:
         """Typed arguments by name, defaults included. Raises ValueError if they don't fit."""
-        if taken := arguments.keys() & self._bound:
+        if self._bound and (taken := arguments.keys() & self._bound):
             raise ValueError(f"{min(taken)}: Unexpected keyword argument")
         try:
             return self._adapter.validate_json(to_json(arguments))
@@ -63,7 +64,8 @@ class Parameters:
 
     def spread(self, arguments: Data) -> tuple[list[Any], Data]:
         """Arguments by name, as the function takes them."""
-        first = [name for name, each in self._signature.parameters.items() if each.kind is each.POSITIONAL_ONLY]
+        if not (first := self._positional):
+            return [], arguments
         return [arguments[name] for name in first], {name: arguments[name] for name in arguments if name not in first}
 
 
