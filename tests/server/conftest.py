@@ -1,10 +1,9 @@
 from contextlib import ExitStack
 
-import httpx
 import pytest
 
 import dalsegno as ds
-from tests.server.hosting import mounted
+from tests.server.hosting import api_client, mounted
 
 
 @pytest.fixture
@@ -15,7 +14,7 @@ def host(tmp_path):
         def host(*programs, **options):
             runtime = stack.enter_context(ds.Runtime(tmp_path / "runs.db", programs=programs, close_timeout=0))
             address = stack.enter_context(mounted(runtime, **options))
-            client = stack.enter_context(httpx.Client(base_url=f"{address}api/v1", timeout=60, trust_env=False))
+            client = stack.enter_context(api_client(address))
             client.runtime, client.address = runtime, address
             return client
 

@@ -9,11 +9,17 @@ import sys
 import threading
 from contextlib import contextmanager
 
+import httpx
 import uvicorn
 from fastapi import FastAPI
 
 from dalsegno.server import create_app
 from tests.support import conda
+
+
+def api_client(address, **options):
+    # There is no TLS here, and loading the certificates would take longer than most tests do.
+    return httpx.Client(base_url=f"{address}api/v1", timeout=60, trust_env=False, verify=False, **options)
 
 
 @contextmanager

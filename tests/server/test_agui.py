@@ -1,15 +1,17 @@
+import asyncio
 import base64
 import json
 import shutil
 import uuid
+from datetime import date
 from pathlib import Path
 
 from ag_ui import core as ag
 from jsonschema import validate
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 import dalsegno as ds
-from dalsegno.testing import Gate, ScriptedModel
+from dalsegno.testing import Gate, ScriptedModel, advance
 from tests.server.hosting import server_sent
 from tests.server.programs import call, cashier, doubling, echo, gated, publishing
 from tests.support.browser import node
@@ -122,7 +124,7 @@ def test_parallel_approvals_stay_open_until_each_is_answered(host):
 
 def test_an_interrupt_belongs_to_its_thread_and_a_client_that_lost_it_gets_it_again(host):
     api = host(publishing)
-    (interrupt,) = run(api, "publishing", forwardedProps={"input": None})[-1].outcome.interrupts
+    (interrupt,) = run(api, "publishing")[-1].outcome.interrupts
     assert (interrupt.reason, interrupt.response_schema) == ("input_required", {"type": "boolean"})
     elsewhere = request(threadId="other", resume=[resolved(interrupt, True)])
     assert api.post("/agui/publishing", json=elsewhere).status_code == 404
@@ -136,6 +138,32 @@ def test_a_flow_gets_its_message_from_a_resume_or_from_the_next_user_message(hos
     assert run(api, "echo", resume=[resolved(interrupt, {"n": 1})])[-1].result == {"n": 1}
     run(api, "echo", forwardedProps={"input": None})
     assert run(api, "echo", "Second")[-1].result == "Second"
+
+
+def test_a_message_to_a_thread_that_sleeps_is_stored_at_once(host):
+    @ds.flow
+    async def later():
+        await asyncio.sleep(3600)
+        return await ds.receive()
+
+    api = host(later)
+    api.runtime.start(later, session="thread").until("waiting").wait()
+    with api.stream("POST", "/agui/later", json=request("Good morning.")) as response:
+        events = checked(response)
+        assert next(events).type == "RUN_STARTED"
+        advance(api.runtime, 3600).wait()
+        assert list(events)[-1].result == "Good morning."
+
+
+def test_a_message_is_read_as_json_by_any_program_that_takes_no_text(host):
+    class Booking(BaseModel, strict=True):
+        day: date
+
+    @ds.flow
+    async def weekday(booking: Booking | None) -> int:
+        return booking.day.weekday()
+
+    assert run(host(weekday), "weekday", '{"day": "2026-12-25"}')[-1].result == 4
 
 
 def test_a_pause_from_elsewhere_is_an_interrupt_and_state_is_memory(host):

@@ -57,6 +57,19 @@ def test_an_input_is_read_as_json_even_by_a_strict_model(host):
     assert start(host(weekday), "weekday", {"day": "2026-12-25"}).result().wait().output == 4
 
 
+def test_a_flow_s_default_input_is_listed_and_used_and_one_with_no_input_says_so(host):
+    @ds.flow
+    async def weekday(day: date = date(2026, 12, 25)) -> int:
+        return day.weekday()
+
+    api = host(weekday, publishing)
+    assert [program["input_schema"] for program in api.get("/programs").json()] == [
+        {"type": "string", "format": "date", "default": "2026-12-25"},
+        {"type": "null"},
+    ]
+    assert start(api, "weekday").result().wait().output == 4
+
+
 def test_runs_are_filtered_and_paged(host):
     api = host(doubling, publishing)
     for name in "abc":
@@ -164,7 +177,8 @@ def test_bad_requests_get_json_that_names_the_cause(host):
 
 def test_a_body_over_the_limit_is_refused_with_or_without_a_length(host):
     api, megabyte = host(doubling), b" " * 2**20
-    assert api.post("/runs", content=megabyte * 9).status_code == 413
+    refusal = api.post("/runs", content=megabyte * 9)
+    assert (refusal.status_code, refusal.json()["error"]) == (413, "ContentTooLarge")
     assert api.post("/runs", content=iter([megabyte] * 9)).status_code == 413
     assert api.post("/runs", content=megabyte * 7 + b'{"program": "doubling", "input": 1}').status_code == 201
 

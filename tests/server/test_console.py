@@ -1,4 +1,6 @@
 import asyncio
+import re
+from datetime import datetime
 from typing import Literal
 
 import pytest
@@ -13,13 +15,21 @@ from tests.server.page import Page
 from tests.server.programs import call, cashier, double, doubling, gated, publishing
 from tests.support.strict_script import Call, Hold, Say
 
+# The console still refreshes by itself, but a test need not wait a second or more for it each time.
+HURRY = """() => {
+  const later = setTimeout;
+  window.setTimeout = (work, delay) => later(work, [1000, 1500].includes(delay) ? 250 : delay);
+}"""
+
 
 @pytest.fixture
 def page(browser):
+    hurry = browser.script.pin(HURRY)
     errors = []
     handler = browser.script.add_javascript_error_handler(errors.append)
     yield Page(browser)
     browser.get("about:blank")
+    browser.script.unpin(hurry)
     browser.script.remove_javascript_error_handler(handler)
     assert [error.text for error in errors] == []
 
@@ -156,6 +166,24 @@ def test_an_orphaned_run_is_resumed_and_its_step_in_doubt_settled(host, page, tm
     assert api.runtime.get("a/b c").state().wait().output == 42
 
 
+def test_the_start_form_has_a_flow_s_default_and_no_field_for_one_without_input(host, page):
+    @ds.flow
+    async def hour(at: datetime = datetime(2030, 1, 31, 9)) -> int:
+        return at.hour
+
+    api = host(publishing, hour)
+    page.driver.get(api.address)
+    page.press("Start a run")
+    page.sees("More options", "dialog")
+    assert "Input" not in page.texts("dialog label")
+    page.type("Program", "hour")
+    assert page.field("Input").get_attribute("value") == "2030-01-31T09:00:00"
+    page.type("Input", re.search(r"Such as (.*?),", page.text("dialog"))[1])
+    page.press("Start")
+    page.status_is("Finished")
+    assert api.runtime.get(api.get("/runs").json()[0]["id"]).state().wait().output == 14
+
+
 def test_a_run_is_suspended_edited_and_resumed(host, page):
     api = host(held := gated(gate := Gate()))
     run = api.runtime.start(held, memory={"kept": 1})
@@ -232,6 +260,18 @@ def test_the_list_is_live_filtered_and_paged(host, page):
     page.press("Failed")
     page.driver.refresh()
     page.sees("No runs match")
+
+
+def test_the_list_shows_a_question_of_a_run_whose_other_branch_still_works(host, page):
+    @ds.flow
+    async def both() -> None:
+        await asyncio.gather(gated(Gate())(), publishing())
+
+    api = host(both)
+    run = api.runtime.start(both)
+    page.driver.get(api.address)
+    page.sees("Needs an answer", "tbody")
+    assert run.state().wait().status == "running"
 
 
 def test_the_keyboard_alone_starts_a_run_and_reaches_its_steps_on_a_phone(host, page):

@@ -2,18 +2,17 @@ import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
 
 from dalsegno.server import serve
 from tests.server import shop
-from tests.server.hosting import Served, server_sent
+from tests.server.hosting import Served, api_client, server_sent
 from tests.support.strict_script import Call, Hold, Say
 
 
 def client(server, token):
     headers = {"Authorization": f"Bearer {token}"}
-    return httpx.Client(base_url=f"{server.url}api/v1", headers=headers, timeout=60, trust_env=False)
+    return api_client(server.url, headers=headers)
 
 
 def test_the_printed_link_has_the_only_token_that_works_and_ctrl_c_stops_cleanly(tmp_path):

@@ -16,6 +16,7 @@ from dalsegno.runtime.run import Run
 from dalsegno.runtime.runtime import Runtime
 from dalsegno.server import bodies
 from dalsegno.server.feeds import MAX_SEQ, EventStream
+from dalsegno.server.inputs import input_for, schema_of
 
 router = APIRouter()
 
@@ -73,14 +74,6 @@ def program_named(request: Request, name: str) -> Any:
     return programs[name]
 
 
-def input_for(program: Any, data: Any) -> Any:
-    """A program's input from JSON, where dates and bytes, say, are text."""
-    try:
-        return program.input_codec.load(data)
-    except ValueError as error:
-        raise ValueError(f"The input of {program.name} does not fit its input_schema: {error}.") from None
-
-
 async def _run(request: Request, id: Annotated[str, Path()]) -> Run[Any]:
     return runtime_of(request).get(id)
 
@@ -116,7 +109,7 @@ async def me(request: Request) -> Caller:
 async def list_programs(request: Request) -> list[Program]:
     """The programs that can be started."""
     programs = runtime_of(request).programs.values()
-    return [Program(each.name, each.kind, each.description, each.input_codec.schema) for each in programs]
+    return [Program(each.name, each.kind, each.description, schema_of(each)) for each in programs]
 
 
 @router.get("/runs", response_model=list[RunSummary])

@@ -56,6 +56,7 @@ async def _respond(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         status, detail, headers = error.status_code, str(error.detail), error.headers
         name = HTTPStatus(status).name.title().replace("_", "") if status in list(HTTPStatus) else name
+        name = "ContentTooLarge" if status == 413 else name  # Python 3.13 renamed it
     elif isinstance(error, RequestValidationError):
         status, name = 422, "ValueError"
         detail = "; ".join(f"{problem['loc'][1]}: {problem['msg']}" for problem in error.errors()[:5])

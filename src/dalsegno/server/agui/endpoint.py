@@ -20,8 +20,9 @@ from dalsegno.runtime.runtime import Runtime
 from dalsegno.server import bodies
 from dalsegno.server.agui.interrupts import Address, settle
 from dalsegno.server.agui.translation import Translator
-from dalsegno.server.api import input_for, program_named, runtime_of
+from dalsegno.server.api import program_named, runtime_of
 from dalsegno.server.feeds import HEARTBEAT, HEARTBEAT_SECONDS, EventStream
+from dalsegno.server.inputs import input_for, takes_none
 
 router = APIRouter()
 
@@ -56,19 +57,17 @@ async def _begin(runtime: Runtime, program: Any, body: ag.RunAgentInput) -> tupl
     run_id = "agui-" + hashlib.sha256(to_json([program.name, body.thread_id, body.run_id])).hexdigest()[:20]
     for waiting in await runtime.runs(status=Status.WAITING, session=body.thread_id, program=program.name, limit=1):
         if waiting.id != run_id:  # its interrupts stay open, and a client that has lost them gets them again
-            run, seq = runtime.get(waiting.id), 0
-            async for event in run.events():
-                seq = event.seq
+            run = runtime.get(waiting.id)
+            seq = (await run.state())._header.seq  # not from events(), which would wait out the run's timers
             if last and last.id != waiting.metadata.get("agui_message"):
                 await run.send(_content(last), id=last.id)
             return run, seq
     if isinstance(body.forwarded_props, dict) and "input" in body.forwarded_props:
         value = input_for(program, body.forwarded_props["input"])
+    elif takes_none(program):
+        value = None
     elif last:
-        value = _content(last)
-        if isinstance(value, str) and program.input_codec.schema.get("type") in ("object", "array"):
-            with suppress(ValueError):  # start() says what the program takes
-                value = from_json(value)
+        value = _input_in(last, program)
     else:
         raise ValueError("There is nothing to run: end messages with a user's message, or set forwardedProps.input.")
     run = runtime.start(
@@ -104,6 +103,21 @@ async def _resume(
     return runtime.get(found.run_id), found.seq, unknown
 
 
+def _input_in(message: ag.UserMessage, program: Any) -> Any:
+    """The message itself where the program takes text, and otherwise the JSON that it holds."""
+    content = _content(message)
+    if not isinstance(content, str):
+        return content
+    try:
+        return input_for(program, content)
+    except ValueError as refusal:
+        try:
+            data = from_json(content, allow_inf_nan=False)
+        except ValueError:
+            raise refusal from None
+        return input_for(program, data)
+
+
 def _content(message: ag.UserMessage) -> Any:
     if isinstance(message.content, str):
         return message.content
@@ -133,7 +147,7 @@ async def _frames(run: Run[Any], opening: list[ag.BaseEvent], translator: Transl
                 if frame := _encode(translator.translate(event)):
                     yield frame
             state = await run.state()
-            if state.status not in (Status.QUEUED, Status.RUNNING, Status.SUSPENDED):  # else just resumed by another
+            if state._header.at_rest:  # else just resumed by another
                 break
         yield _encode(translator.finish(state))
     except DalsegnoError as error:

@@ -9,6 +9,11 @@ import { button, labelledAs } from "./widgets.js";
 /** @typedef {{label: string, schema: Data, root: Data, value: any, required: boolean, depth: number}} Spec */
 
 const MAX_DEPTH = 4; // a schema may refer to itself
+const EXAMPLES = new Map([
+  ["date-time", "Such as 2030-01-31 14:30, or 2030-01-31 14:30+01:00 with a time zone"],
+  ["time", "Such as 14:30"],
+  ["duration", "Such as 01:30:00, or 3 days"],
+]);
 
 /** @param {string} label @param {Data} schema @param {unknown} [value] */
 export function fieldFor(label, schema, value, required = true) {
@@ -109,7 +114,7 @@ function words({ label, schema, value, required, depth }, untyped) {
       return control.value;
     }
   };
-  const hint = schema.description ?? (untyped ? "Text, or a JSON object or array" : undefined);
+  const hint = schema.description ?? (untyped ? "Text, or a JSON object or array" : EXAMPLES.get(schema.format));
   return { element: labelledAs(label, control, hint), read };
 }
 

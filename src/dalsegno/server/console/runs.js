@@ -8,6 +8,7 @@ import { asking } from "./inbox.js";
 import { startRun } from "./start.js";
 import { button, empty, loading, notice, pill, runLink } from "./widgets.js";
 
+const ASKABLE = ["waiting", "running"]; // one branch can ask while the others work
 const PAGE = 50;
 const ENDED = ["finished", "failed", "cancelled"];
 
@@ -123,7 +124,7 @@ function row(run, kind, asks) {
     "tr",
     {},
     h("td", {}, name),
-    h("td", {}, asks && run.status === "waiting" ? pill("waiting", "Needs an answer") : pill(run.status)),
+    h("td", {}, asks && ASKABLE.includes(run.status) ? pill("waiting", "Needs an answer") : pill(run.status)),
     h("td", "muted", run.session),
     h("td", "muted", ago(run.created)),
     h("td", "muted", took),
