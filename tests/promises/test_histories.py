@@ -3,8 +3,8 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from tests.promises.rig.clock import SimulatedLoop
-from tests.promises.rig.history import ACTIONS, History, random_history
+from tests.promises.rig.clock import SimulatedLoop, simulate
+from tests.promises.rig.history import ACTIONS, History, play, random_history
 
 
 class Histories(RuleBasedStateMachine):
@@ -43,6 +43,12 @@ TestHistories.settings = settings(
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )
+
+
+def test_an_approval_between_a_replay_and_a_withdrawn_pause_runs_its_tool_once():
+    actions = [("resume", 1, 0, 5), ("resume", 1, 0, 3), ("resume", 2, 2, 1), ("pause", 1, 0, 4), ("answer", 2, 1, 2)]
+    history = simulate(play(36151, [*actions, ("resume", 1, 1, 4)]))
+    assert history.world.effects["run0", "n3-p"] == 1
 
 
 @pytest.mark.parametrize("first", [0, 100])

@@ -150,7 +150,7 @@ def _answer(owner: "Owner", command: Data) -> None:
     elif answer.get("approve") is False:
         failure = StepFailed(f"A person denied this call, so it did not run. {answer.get('reason', '')}".strip())
         owner.record("step_failed", question.step, {"error": describe(failure), "denied": True})
-    if call:
+    if call and call not in call.execution.unrouted:  # still there after a replay, it would be started twice
         call.execution.unrouted.append(call)
 
 
