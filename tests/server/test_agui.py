@@ -140,6 +140,13 @@ def test_a_flow_gets_its_message_from_a_resume_or_from_the_next_user_message(hos
     assert run(api, "echo", "Second")[-1].result == "Second"
 
 
+def test_a_repeated_request_whose_message_woke_a_run_starts_no_other(host):
+    api = host(echo)
+    run(api, "echo")
+    assert [run(api, "echo", "Wake up.", runId="2")[-1].result for _ in range(2)] == ["Wake up.", "Wake up."]
+    assert len(api.get("/runs").json()) == 1
+
+
 def test_a_message_to_a_thread_that_sleeps_is_stored_at_once(host):
     @ds.flow
     async def later():

@@ -44,6 +44,10 @@ def test_a_run_is_started_watched_paused_resumed_after_a_restart_approved_and_fo
         page.driver.get(server.url)
         page.type("Token", "wrong" + Keys.ENTER)
         page.sees("did not accept")
+        page.type("Token", "secret" + Keys.ENTER)
+        page.sees("No runs yet")
+        page.script("localStorage.clear()")
+        page.sees("Sign in", "h1")
         page.driver.get(f"{server.url}#token=secret")
         page.sees("No runs yet")
         assert "secret" not in page.driver.current_url

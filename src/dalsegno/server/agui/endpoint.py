@@ -62,6 +62,10 @@ async def _begin(runtime: Runtime, program: Any, body: ag.RunAgentInput) -> tupl
             if last and last.id != waiting.metadata.get("agui_message"):
                 await run.send(_content(last), id=last.id)
             return run, seq
+    for newest in await runtime.runs(session=body.thread_id, program=program.name, limit=1):
+        # A repeat of a request whose message woke that run must not start another.
+        if last and newest.id != run_id and (sent := await _delivery(run := runtime.get(newest.id), last.id)):
+            return run, sent
     if isinstance(body.forwarded_props, dict) and "input" in body.forwarded_props:
         value = input_for(program, body.forwarded_props["input"])
     elif takes_none(program):
@@ -80,6 +84,15 @@ async def _begin(runtime: Runtime, program: Any, body: ag.RunAgentInput) -> tupl
     )
     await run.state()
     return run, 0
+
+
+async def _delivery(run: Run[Any], message_id: str) -> int | None:
+    """The seq at which the run was sent this message, if it was."""
+    state = await run.state()
+    for seq, (kind, _, _, data) in enumerate(await asyncio.to_thread(state._records), 1):
+        if kind == "message_sent" and data.get("id") == message_id:
+            return seq
+    return None
 
 
 async def _resume(
