@@ -99,7 +99,7 @@ async def test_a_missing_key_is_reported_before_any_request_and_can_be_set_later
 
 async def test_a_missing_extra_says_what_to_install(strict_anthropic, monkeypatch):
     monkeypatch.setitem(sys.modules, "anthropic", None)
-    assert "pip install 'dalsegno[anthropic]'" in str(await failure(strict_anthropic.model()))
+    assert "pip install '.[anthropic]'" in str(await failure(strict_anthropic.model()))
 
 
 async def test_an_address_without_a_scheme_is_explained(strict):

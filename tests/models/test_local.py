@@ -106,7 +106,7 @@ async def test_what_it_cannot_take_is_refused_with_the_fix(local):
 
 async def test_a_missing_extra_says_what_to_install(local, monkeypatch):
     monkeypatch.setitem(sys.modules, "ctranslate2", None)
-    assert "pip install 'dalsegno[local]'" in str(await failure(local))
+    assert "pip install '.[local]'" in str(await failure(local))
 
 
 @pytest.fixture

@@ -151,5 +151,5 @@ print(agent.execute("Go.").error)
 ds.OpenTelemetryListener()
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "pip install 'dalsegno[mcp]'" in done.stdout
-    assert "pip install 'dalsegno[otel]'" in done.stderr
+    assert "pip install '.[mcp]'" in done.stdout
+    assert "pip install '.[otel]'" in done.stderr

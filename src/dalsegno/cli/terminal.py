@@ -4,7 +4,6 @@ import asyncio
 import enum
 import io
 import os
-import signal
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -12,6 +11,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, redirect_stderr, red
 from typing import Any, NamedTuple
 
 from dalsegno.cli.place import Place
+from dalsegno.cli.signals import on_signals
 from dalsegno.observe.ink import Span
 from dalsegno.observe.screen import Screen
 
@@ -75,7 +75,7 @@ class Terminal:
 
 @asynccontextmanager
 async def terminal_for(place: Place) -> AsyncIterator[Terminal]:
-    options, loop = place.options, asyncio.get_running_loop()
+    options = place.options
     async with AsyncExitStack() as stack:
         if _has_person() and not options.no_input:
             from dalsegno.cli.live import live_terminal
@@ -83,9 +83,7 @@ async def terminal_for(place: Place) -> AsyncIterator[Terminal]:
             terminal: Terminal = await stack.enter_async_context(live_terminal())
         else:
             terminal = Terminal(Screen(sys.stderr, None if options.json else place.stdout))
-        for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, terminal.interrupt)
-            stack.callback(loop.remove_signal_handler, number)
+        stack.enter_context(on_signals(terminal.interrupt))
         printed = io.TextIOWrapper(lines := _Lines(terminal.screen), "utf-8", "backslashreplace", write_through=True)
         stack.callback(lines.finish)
         stack.enter_context(redirect_stdout(printed))
@@ -95,7 +93,8 @@ async def terminal_for(place: Place) -> AsyncIterator[Terminal]:
 
 def _has_person() -> bool:
     try:
-        return os.isatty(2) and os.tcgetpgrp(0) == os.getpgrp() and os.environ.get("TERM") != "dumb"
+        in_front = os.isatty(0) if sys.platform == "win32" else os.tcgetpgrp(0) == os.getpgrp()
+        return os.isatty(2) and in_front and os.environ.get("TERM") != "dumb"
     except OSError:
         return False
 

@@ -8,12 +8,11 @@ from typing import Any
 
 from dalsegno.cli.grammar import Options
 from dalsegno.cli.place import Place
+from dalsegno.cli.signals import SIGNALS, on_signals
 from dalsegno.journal.records import Event
 from dalsegno.observe.ink import brief, look
 from dalsegno.runtime import options as checked
 from dalsegno.runtime.runtime import Runtime
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def worker(options: Options) -> None:
@@ -34,16 +33,14 @@ def worker(options: Options) -> None:
 
 
 async def _work(place: Place, runtime: Runtime) -> None:
-    loop, stop = asyncio.get_running_loop(), asyncio.Event()
-    for number in _SIGNALS:
-        loop.add_signal_handler(number, stop.set)
-    async with runtime:
-        place.err.line(f"Working on runs of {', '.join(runtime.programs)}. Ctrl-C or SIGTERM stops.")
-        await stop.wait()
-        for number in _SIGNALS:
-            loop.remove_signal_handler(number)
-            signal.signal(number, signal.SIG_DFL)  # a second signal ends the process at once
-        place.err.line("Stopping once the steps in flight have finished. Ctrl-C again stops now.")
+    stop = asyncio.Event()
+    with on_signals(stop.set):
+        async with runtime:
+            place.err.line(f"Working on runs of {', '.join(runtime.programs)}. Ctrl-C or SIGTERM stops.")
+            await stop.wait()
+            for number in SIGNALS:
+                signal.signal(number, signal.SIG_DFL)  # a second signal ends the process at once
+            place.err.line("Stopping once the steps in flight have finished. Ctrl-C again stops now.")
 
 
 def serve(options: Options) -> None:

@@ -73,6 +73,8 @@ class Endpoint:
         try:
             sdk = import_module(provider.sdk)
         except ImportError as error:
-            raise ModelError(f"{name} cannot load its SDK ({error}): pip install 'dalsegno[{provider.sdk}]'") from error
+            raise ModelError(
+                f"{name} cannot load its SDK ({error}): pip install '.[{provider.sdk}]' in dalsegno's clone"
+            ) from error
         # The SDKs insist on a key, which a server of one's own seldom wants.
         return getattr(sdk, provider.client)(base_url=url, api_key=key or "no-key-was-given", max_retries=0)

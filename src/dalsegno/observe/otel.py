@@ -50,7 +50,9 @@ class OpenTelemetryListener:
         try:
             from opentelemetry import trace
         except ImportError:
-            raise ImportError("ds.OpenTelemetryListener needs an extra: pip install 'dalsegno[otel]'") from None
+            raise ImportError(
+                "ds.OpenTelemetryListener needs an extra: pip install '.[otel]' in dalsegno's clone"
+            ) from None
         self._trace, self._content = trace, content
         self._tracer = trace.get_tracer("dalsegno", tracer_provider=tracer_provider)
         self._runs: dict[str, _Open] = {}

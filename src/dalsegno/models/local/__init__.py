@@ -30,7 +30,7 @@ class LocalModel:
 
     async def stream(self, request: Request) -> AsyncIterator[str | Reasoning | Reply]:
         if missing := [package for package in _EXTRA if not find_spec(package)]:
-            raise ModelError(f"The local model needs {', '.join(missing)}: pip install 'dalsegno[local]'")
+            raise ModelError(f"The local model needs {', '.join(missing)}: pip install '.[local]' in dalsegno's clone")
         loop = asyncio.get_running_loop()
         chunks: asyncio.Queue[str | None] = asyncio.Queue()
         stop = threading.Event()

@@ -93,7 +93,7 @@ async def _load_sdk() -> None:
     try:
         await in_thread(lambda: import_module("mcp"))  # it takes about a second
     except ImportError as error:
-        raise ImportError(f"ds.MCP cannot load its SDK ({error}): pip install 'dalsegno[mcp]'") from None
+        raise ImportError(f"ds.MCP cannot load its SDK ({error}): pip install '.[mcp]' in dalsegno's clone") from None
 
 
 def _cause(error: BaseException | None) -> str:
