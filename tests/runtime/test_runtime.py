@@ -8,6 +8,7 @@ import pytest
 
 import dalsegno as ds
 from dalsegno.testing import Gate, ScriptedModel, advance
+from tests.postgres.waiting import eventually
 from tests.support.effects import Effects, in_a_row, statuses
 
 
@@ -86,19 +87,26 @@ async def test_a_worker_leaves_a_changed_program_paused_with_the_error(store):
 
 @pytest.mark.parametrize("worker", [False, True])
 async def test_an_urgent_run_displaces_the_lowest_which_returns_by_itself(store, worker):
-    ran, gate = Effects(), Gate()
-    steps = {name: ran.step(name, gate=gate if name == "low" else None) for name in ("low", "more", "urgent", "usual")}
+    ran, began = [], Gate()
+
+    @ds.step
+    async def work(name):
+        ran.append(name)
+        if name == "low":
+            await began
+            await eventually(lambda: ds.context().stopping)  # on PostgreSQL a worker hears of it by its job queue
 
     @ds.flow
     async def job(names: list[str]):
-        return [await steps[name]() for name in names]
+        for name in names:
+            await work(name)
 
     async with ds.Runtime(store, max_running=1, worker=worker) as runtime:
-        low = runtime.start(job, ["low", "more"], priority=-1)
-        await gate.reached
+        low = runtime.start(job, ["low", "more"])
+        await began.reached
         others = [runtime.start(job, ["usual"]), runtime.start(job, ["urgent"], priority=5)]
         assert [(await run.state()).status for run in others] == ["queued", "queued"]
-        gate.open()
+        began.open()
         await low.result()
     assert ran == ["low", "urgent", "usual", "more"]
 
