@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from pydantic_core import to_json
 
@@ -80,11 +81,11 @@ class Writer:
     def _await(self, commit: Commit, sending: asyncio.Future[Sequence[Command]], then: Then, first: bool) -> None:
         self.sending = sending
         if sending.done():
-            self._conclude(commit, sending, then, first)
+            self._conclude(commit, then, first, sending)
         else:
-            sending.add_done_callback(lambda _: self._conclude(commit, sending, then, first), context=self._context)
+            sending.add_done_callback(partial(self._conclude, commit, then, first), context=self._context)
 
-    def _conclude(self, commit: Commit, sent: asyncio.Future[Sequence[Command]], then: Then, first: bool) -> None:
+    def _conclude(self, commit: Commit, then: Then, first: bool, sent: asyncio.Future[Sequence[Command]]) -> None:
         if sent.cancelled() or (error := sent.exception()) or sent is not self.sending:
             if sent.cancelled() or sent is not self.sending or not isinstance(error, Exception):
                 return
