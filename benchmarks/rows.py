@@ -46,6 +46,10 @@ def langgraph(workload: str, suffix: str = "", **options: object) -> tuple[Case,
     )
 
 
+def dbos_in_a_row(**size: int) -> tuple[Case, Case]:
+    return case("DBOS", "peers.dbos:in_a_row", **size), case("DBOS, async", "peers.dbos:in_a_row_async", **size)
+
+
 def in_memory(steps: int) -> Row:
     peers = *langgraph("in_a_row", steps=steps), *langgraph("in_a_row_blocking", ", blocking", steps=steps)
     flow = ours("ours.flows:in_a_row", steps=steps)
@@ -56,7 +60,7 @@ def on_sqlite(steps: int) -> Row:
     peers = (
         *langgraph("in_a_row", steps=steps, sqlite=True),
         *langgraph("in_a_row_blocking", ", blocking", steps=steps, sqlite=True),
-        case("DBOS", "peers.dbos:in_a_row", steps=steps),
+        *dbos_in_a_row(steps=steps),
     )
     flow = ours("ours.flows:in_a_row", steps=steps, sqlite=True)
     floor = case("A bare commit", "bare:commits", steps=steps)
@@ -66,7 +70,7 @@ def on_sqlite(steps: int) -> Row:
 
 def at_once(runs: int, steps: int) -> Row:
     size = {"runs": runs, "steps": steps}
-    peers = *langgraph("in_a_row", sqlite=True, **size), case("DBOS", "peers.dbos:in_a_row", **size)
+    peers = *langgraph("in_a_row", sqlite=True, **size), *dbos_in_a_row(**size)
     flows = ours("ours.flows:in_a_row", sqlite=True, **size)
     return Row((Line(f"{runs:,} runs of {steps} steps at once: a step", flows, "each", peers, better=12),), passes=3)
 

@@ -76,6 +76,24 @@ async def leaf(number: int) -> int:
     return number + 1
 
 
+@DBOS.workflow()
+async def count_async(steps: int) -> int:
+    number = 0
+    for _ in range(steps):
+        number = await leaf(number)
+    return number
+
+
+async def in_a_row_async(path: Path, steps: int, runs: int = 1) -> Figures:
+    with launched(path):
+        for width, length in (1, WARM_UP), (runs, steps):
+            with Stopwatch() as watch:
+                outputs = set(await asyncio.gather(*map(count_async, [length] * width)))
+            ran.expect(width * length)
+            check(outputs, {length}, "the output")
+    return {"each": watch.seconds / (runs * steps)}
+
+
 @DBOS.step()
 async def join(numbers: list[int]) -> int:
     ran.add()
