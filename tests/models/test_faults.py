@@ -1,3 +1,4 @@
+import json
 import logging
 import socket
 import sys
@@ -9,7 +10,7 @@ import pytest
 from dalsegno.models import model
 from dalsegno.models.providers import PROVIDERS
 from tests.models.talk import ask, failure
-from tests.support.strict import KEY, Break, Fault, Hold, Raw, Say
+from tests.support.strict import KEY, Break, Fault, Hold, Raw, Say, serving
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,8 @@ from tests.support.strict import KEY, Break, Fault, Hold, Raw, Say
         (Fault(400, "prompt is too long: 300000 tokens"), False, "max_context_tokens"),
         (Fault(400, "Unknown parameter: tempo"), False, "tempo"),
         (Fault(404), False, "model's name"),
+        (Fault(500, headers={"x-should-retry": "false"}), False, "500"),
+        (Fault(200), False, "application/json, not a stream"),
         (Say("Half", Fault(500, "Overloaded")), True, "Overloaded"),
         (Say("Half", Fault(400, code="context_length_exceeded")), False, "max_context_tokens"),
         (Say("Half", Break()), True, "connection"),
@@ -38,6 +41,41 @@ async def test_a_fault_is_one_attempt_that_names_its_cause(strict, fault, passin
     assert words in str(error)
     assert (error.passing, len(strict.requests)) == (passing, 1)
     assert (await ask(faulty)).text == "Recovered."
+
+
+def event(**fields):
+    return Raw(f"event: {fields.get('type', 'message')}\ndata: {json.dumps(fields)}\n\n")
+
+
+def stopped(reason):
+    return event(type="message_delta", delta={"stop_reason": reason})
+
+
+def incomplete(reason):
+    return event(
+        type="response.incomplete", response={"status": "incomplete", "incomplete_details": {"reason": reason}}
+    )
+
+
+@pytest.mark.parametrize(
+    ("prefix", "ending", "passing", "words"),
+    [
+        ("openai", event(error={"code": 400, "message": "No such grammar"}), False, "request was refused"),
+        ("openai", event(choices=[{"finish_reason": "model_length"}]), False, "max_context_tokens"),
+        ("openai-responses", Fault(200, code="rate_limit_exceeded"), True, "per_minute"),
+        ("openai-responses", Fault(200, code="invalid_image_format"), False, "request was refused"),
+        ("openai-responses", Fault(200, code="bio_policy"), False, "request was refused"),
+        ("openai-responses", incomplete("reasoning_deadline_exceeded"), False, "reasoning_deadline_exceeded"),
+        ("anthropic", event(type="error", error={"type": "authentication_error"}), False, "_API_KEY"),
+        ("anthropic", stopped("model_context_window_exceeded"), False, "max_context_tokens"),
+        ("anthropic", stopped("schema_enforcement_failed"), True, "schema"),
+    ],
+)
+async def test_a_stream_that_ends_badly_is_retried_only_if_that_can_help(prefix, ending, passing, words):
+    with serving(prefix) as server:
+        server.script(Say("Half", ending))
+        error = await failure(server.model())
+    assert (error.passing, words in str(error)) == (passing, True), error
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,22 @@ async def test_a_schema_that_anthropic_would_narrow_goes_in_the_instructions(str
     assert "counts" in seen.instructions
 
 
+@pytest.mark.parametrize(("child", "enforced"), [("Node", False), ("Leaf", True)])
+async def test_anthropic_is_sent_no_recursive_schema(strict_anthropic, child, enforced):
+    node = record(children={"type": "array", "items": {"$ref": f"#/$defs/{child}"}})
+    schema = record(top={"$ref": "#/$defs/Node"}) | {"$defs": {"Node": node, "Leaf": record(name={"type": "string"})}}
+    strict_anthropic.script("{}")
+    await ask(strict_anthropic.model(), output_schema=schema)
+    (seen,) = strict_anthropic.requests
+    assert ("output_config" in seen.body, "children" in seen.instructions) == (enforced, not enforced)
+
+
+async def test_a_reply_may_be_empty(strict):
+    strict.script(Say())
+    chunks, reply = await streamed(strict.model())
+    assert (chunks, reply.message.parts, reply.finish) == ([], (), "stop")
+
+
 def delta(**fields):
     return Raw(f"data: {json.dumps({'choices': [{'delta': fields}]})}\n\n")
 
@@ -128,3 +144,10 @@ async def test_the_words_of_a_refusal_are_its_text(strict_chat):
     strict_chat.script(Say(delta(refusal="I won't.")))
     _, reply = await streamed(strict_chat.model())
     assert (reply.finish, reply.message.text) == ("refusal", "I won't.")
+
+
+async def test_anthropics_reason_for_a_refusal_is_its_text(strict_anthropic):
+    ending = {"type": "message_delta", "delta": {"stop_reason": "refusal", "stop_details": {"explanation": "Unsafe."}}}
+    strict_anthropic.script(Say(Raw(f"event: message_delta\ndata: {json.dumps(ending)}\n\n"), finish="refusal"))
+    _, reply = await streamed(strict_anthropic.model())
+    assert (reply.finish, reply.message.text) == ("refusal", "Unsafe.")

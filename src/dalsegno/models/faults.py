@@ -14,8 +14,13 @@ _OVERFLOW = re.compile(
     r"context[ _](length|size|window)|prompt is too long|maximum number of tokens|request_too_large", re.IGNORECASE
 )
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance|billing_error")
-# An error inside a stream has a 200 for its status, so its type stands in.
-_STATUS_OF_TYPE = {"invalid_request_error": 400, "invalid_prompt": 400, "rate_limit_error": 429}
+# An error inside a stream has a 200 for its status, so words of its type or code stand in.
+_STATUS_OF_WORDS = {
+    "rate_limit": 429,
+    "authentication|permission": 401,
+    "invalid|image|policy|residency": 400,
+    "not_found": 404,
+}
 _DETAIL_LENGTH = 400
 
 
@@ -38,7 +43,7 @@ def explain(error: Any, name: str, endpoint: Endpoint, sdk: ModuleType) -> Model
     status = getattr(error, "status_code", 200)
     heard = detail if status == 200 else f"{status}: {detail}"
     if status == 200:
-        status = _STATUS_OF_TYPE.get(str(fields.get("type") or fields.get("code")), 500)
+        status = _status_in_stream(fields)
 
     passing = False
     if status in (401, 403):
@@ -56,7 +61,15 @@ def explain(error: Any, name: str, endpoint: Endpoint, sdk: ModuleType) -> Model
     else:
         cause, fix = "the request was refused", "Check the settings, tools and messages."
     headers = error.response.headers if isinstance(error, sdk.APIStatusError) else {}
+    passing = passing and headers.get("x-should-retry") != "false"
     return ModelError(f"{name}: {cause} ({heard}). {fix}", passing, _retry_after(headers) if passing else None)
+
+
+def _status_in_stream(fields: Mapping[str, Any]) -> int:
+    if isinstance(code := fields.get("code"), int) and 400 <= code < 600:
+        return code
+    kind = f"{fields.get('type')} {code}"
+    return next((status for words, status in _STATUS_OF_WORDS.items() if re.search(words, kind)), 500)
 
 
 def _fields(body: object) -> Mapping[str, Any]:

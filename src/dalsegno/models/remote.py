@@ -51,6 +51,8 @@ class RemoteModel:
                     async for event in events:
                         for chunk in exchange.read(event):
                             yield chunk
+                if exchange.finish is None:
+                    self._check_media_type(events.response.headers.get("content-type", "").partition(";")[0])
                 reply = exchange.reply()
             except (sdk.APIError, StreamFault, JSONDecodeError) as error:
                 failure = faults.explain(error, self.name, self._endpoint, sdk)
@@ -61,3 +63,10 @@ class RemoteModel:
     async def aclose(self) -> None:
         """Close the running loop's connections. The model can be used again."""
         await self._clients.aclose()
+
+    def _check_media_type(self, media_type: str) -> None:
+        if media_type in ("text/html", "application/json"):
+            raise ModelError(
+                f"{self.name}: the server at {self._endpoint.host} answered with {media_type}, not a stream. "
+                f"Check the path in base_url= or {self._endpoint.provider.url_variable}, and that it can stream."
+            )

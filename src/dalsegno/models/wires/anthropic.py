@@ -5,11 +5,12 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 
 from dalsegno.journal.messages import Image, Message, Part, Reasoning, Text, ToolCall, ToolResult, Usage
 from dalsegno.models.history import arguments_object, repaired
 from dalsegno.models.protocol import Request
-from dalsegno.models.wires.exchange import Exchange, Json, encoded
+from dalsegno.models.wires.exchange import Exchange, Json, StreamFault, encoded
 
 # The API has no default of its own.
 MAX_TOKENS = 16_000
@@ -47,6 +48,7 @@ class AnthropicMessages(Exchange):
         super().__init__(name, request)
         self._blocks: dict[int, _Block] = {}
         self._counts: dict[str, int] = {}
+        self._why_refused = ""
 
     def _body(self) -> Json:
         body: Json = {"max_tokens": MAX_TOKENS, "messages": []}
@@ -91,13 +93,21 @@ class AnthropicMessages(Exchange):
                 self._count(event["message"].get("usage"))
             case "message_delta":
                 self._count(event.get("usage"))
-                match event["delta"].get("stop_reason"):
-                    case "max_tokens" | "model_context_window_exceeded":
-                        self.finish = "length"
-                    case "refusal":
-                        self.finish = "refusal"
-                    case str():
-                        self.finish = "stop"
+                self._end(event["delta"])
+
+    def _end(self, delta: Json) -> None:
+        match delta.get("stop_reason"):
+            case "model_context_window_exceeded":
+                raise StreamFault("the reply filled the context window")
+            case "schema_enforcement_failed":  # the API says to discard such a reply, and run none of its calls
+                raise StreamFault("the reply did not keep to its schema")
+            case "max_tokens":
+                self.finish = "length"
+            case "refusal":
+                self.finish = "refusal"
+                self._why_refused = (delta.get("stop_details") or {}).get("explanation") or self._why_refused
+            case str():
+                self.finish = "stop"
 
     def _count(self, usage: Json | None) -> None:
         self._counts |= {name: count for name, count in (usage or {}).items() if isinstance(count, int)}
@@ -118,6 +128,8 @@ class AnthropicMessages(Exchange):
                 case "tool_use":
                     arguments = text or json.dumps(start.get("input") or {})
                     parts.append(ToolCall(start.get("id") or "", start.get("name") or "", arguments))
+        if self._why_refused and not any(isinstance(part, Text) for part in parts):
+            parts.append(Text(self._why_refused))
         if any(isinstance(part, Reasoning) for part in parts):
             self.opaque["prefix"] = self._prefix.digest()
         return parts
@@ -150,7 +162,7 @@ def _closed(schema: Json | None) -> Json | None:
     """The schema in the subset that the API enforces, or None if that would change what it allows."""
     from anthropic import transform_schema
 
-    if schema is None or _has_free_keys(schema):
+    if schema is None or _has_free_keys(schema) or _is_recursive(schema):
         return None
     try:
         return transform_schema(schema)
@@ -163,3 +175,15 @@ def _has_free_keys(schema: object) -> bool:
         free = schema.get("type") == "object" and schema.get("additionalProperties", "properties" not in schema)
         return bool(free) or any(map(_has_free_keys, schema.values()))
     return isinstance(schema, list) and any(map(_has_free_keys, schema))
+
+
+def _is_recursive(schema: Json) -> bool:
+    parts = {"#": schema} | {f"#/$defs/{name}": part for name, part in schema.get("$defs", {}).items()}
+    refers_to = {
+        name: re.findall(r'"\$ref": "([^"]*)"', json.dumps(part, ensure_ascii=False)) for name, part in parts.items()
+    }
+    try:
+        TopologicalSorter(refers_to).prepare()
+    except CycleError:
+        return True
+    return False

@@ -129,10 +129,12 @@ class ChatCompletions(Exchange):
     def _end(self, reason: str) -> None:
         if reason in ("error", "insufficient_system_resource"):
             raise StreamFault(f"the reply ended with {reason!r}")
+        if reason == "model_length":
+            raise StreamFault("the reply filled the context window")
         if self._refused or reason == "content_filter":
             self.finish = "refusal"
         else:
-            self.finish = "length" if reason in ("length", "model_length") else "stop"
+            self.finish = "length" if reason == "length" else "stop"
 
     def _parts(self) -> list[Part]:
         parts: list[Part] = []

@@ -108,6 +108,8 @@ class Responses(Exchange):
         reason = (response.get("incomplete_details") or {}).get("reason")
         if self._refused or reason == "content_filter":
             self.finish = "refusal"
+        elif reason not in (None, "max_output_tokens"):
+            raise StreamFault({"type": "invalid_request_error", "message": f"the reply ended with {reason!r}"})
         else:
             self.finish = "length" if response.get("status") == "incomplete" else "stop"
         if all(part.opaque for part in self._done if isinstance(part, Reasoning)):
