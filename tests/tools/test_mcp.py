@@ -11,6 +11,8 @@ import pytest
 import uvicorn
 from mcp import types
 from mcp.server import Server
+from mcp.server.mcpserver import MCPServer
+from starlette.responses import Response
 
 import dalsegno as ds
 from dalsegno.testing import ScriptedModel
@@ -23,17 +25,21 @@ TOKEN = {"authorization": "Bearer s3cret"}
 
 
 class Site:
-    """An MCP server over HTTP that wants TOKEN, and can be shut and opened."""
+    """An MCP server over HTTP that wants TOKEN, and can be shut and opened.
+
+    `gateway` has, by MCP method, a status and a body that stand in for the server's next reply.
+    """
 
     def __init__(self, app):
-        self.app, self.shut = app, False
+        self.app, self.shut, self.gateway = app, False, {}
 
     async def __call__(self, scope, receive, send):
         if scope["type"] == "http" and self.shut:
             return await self.hang_up()
         if scope["type"] == "http" and (b"authorization", b"Bearer s3cret") not in scope["headers"]:
-            await send({"type": "http.response.start", "status": 401})
-            return await send({"type": "http.response.body"})
+            return await Response(status_code=401)(scope, receive, send)
+        if reply := self.gateway.pop(dict(scope.get("headers", ())).get(b"mcp-method", b"").decode(), None):
+            return await Response(reply[1], reply[0], media_type="application/json")(scope, receive, send)
         await self.app(scope, receive, send)
 
     async def hang_up(self):
@@ -134,6 +140,53 @@ async def test_a_server_lost_during_a_call_leaves_it_in_doubt(place, log):
     assert results(model.requests[1]) == ["ordered 1 poison"]
 
 
+@pytest.mark.parametrize(
+    ("reply", "in_doubt"),
+    [
+        ((504, '{"message": "Timed out"}'), True),
+        ((200, '{"jsonrpc": "2.0", "res'), True),
+        ((429, ""), False),
+        ((403, '{"jsonrpc": "2.0", "id": null, "error": {"code": 1, "message": "403 for orders"}}'), False),
+    ],
+)
+def test_a_call_is_in_doubt_unless_its_reply_says_what_became_of_it(site, reply, in_doubt):
+    site.gateway["tools/call"] = reply
+    model = ScriptedModel([call("orders_place", item="tea"), "done"])
+    state = ds.Agent("x", model=model, tools=[ds.MCP(site.url, headers=TOKEN)]).execute("Go.")
+    assert [question.kind for question in state.questions] == ["in_doubt"] * in_doubt
+    assert in_doubt or str(reply[0]) in results(model.requests[1])[0]
+
+
+def test_a_gateway_that_turns_away_the_check_before_a_call_leaves_nothing_in_doubt(site, log):
+    def reply(request):
+        site.gateway["tools/list"] = 503, ""
+        return "done" if request.messages[1:] else call("orders_place", item="tea")
+
+    state = ds.Agent("x", model=ScriptedModel(reply), tools=[ds.MCP(site.url, headers=TOKEN)]).execute("Go.")
+    assert (state.output, log.read_text()) == ("done", "1 tea\n")
+
+
+def test_a_long_result_arrives_whole_as_a_server_sent_event():
+    server = MCPServer("library", log_level="CRITICAL")
+
+    @server.tool(structured_output=False)
+    def read() -> str:
+        return "x" * 2**21
+
+    model = ScriptedModel([call("read"), "done"])
+    with Site(server.streamable_http_app()).serving() as site:
+        site.gateway["server/discover"] = 400, ""  # as an older server, whose replies are always streams
+        ds.Agent("x", model=model, tools=[ds.MCP(site.url, headers=TOKEN)]).execute("Go.")
+    assert len(results(model.requests[1])[0]) == 2**21
+
+
+def test_a_server_that_offers_no_tools_is_named():
+    with Site(Server("bare").streamable_http_app()).serving() as site:
+        state = ds.Agent("x", model=ScriptedModel([]), tools=[ds.MCP(site.url, headers=TOKEN)]).execute("Go.")
+    assert "The MCP server 127.0.0.1" in state.error
+    assert "did not list its tools" in state.error
+
+
 def test_an_idempotent_call_is_sent_again_by_itself(site, log):
     model = ScriptedModel([call("orders_place", item="poison"), "done"])
     tools = [ds.MCP(site.url, idempotent=["orders.place"], headers=TOKEN)]
@@ -181,7 +234,7 @@ async def test_a_server_that_is_down_fails_the_run_even_from_a_sub_agent_and_a_r
 def test_a_missing_command_a_refused_key_and_a_misspelt_name_are_reported(site, tmp_path):
     for server, cause in [
         (ds.MCP([tmp_path / "nowhere", "--key=s3cret"]), "nowhere cannot be reached (No such file"),
-        (ds.MCP(site.url), "URL and headers"),
+        (ds.MCP(site.url), "(HTTP 401). Check that it is running, and its URL and headers"),
         (ds.MCP(site.url, approval=["order"], headers=TOKEN), "Its tools are: price, orders.place"),
     ]:
         assert cause in ds.Agent("x", model=ScriptedModel([]), tools=[server]).execute("Go.").error
@@ -212,6 +265,7 @@ async def test_a_server_may_be_added_to_a_stopped_run_and_every_page_is_listed(t
         later = ds.Agent("x", model=model, tools=[*tools, ds.MCP(site.url, headers=TOKEN)])
         assert (await later.execute_async(resume_from=state.snapshot())).output == "done"
     assert [spec.name for spec in model.requests[-1].tools] == ["a", "t0", "t1", "t2"]
+    assert model.requests[-1].tools[1].parameters == {"type": "object", "properties": {}}
 
 
 @pytest.mark.parametrize(
@@ -220,6 +274,7 @@ async def test_a_server_may_be_added_to_a_stopped_run_and_every_page_is_listed(t
         ("", {}, "a URL, or a command"),
         (None, {}, "a URL, or a command"),
         ("ws://127.0.0.1/mcp", {}, "must start with http"),
+        ("localhost:8000/mcp", {}, "must start with http"),
         ("server", {"idempotent": "search"}, "list of tool names"),
         ("server", {"approval": "search"}, "list of tool names"),
         ("server", {"headers": TOKEN}, "use env="),
@@ -230,3 +285,10 @@ async def test_a_server_may_be_added_to_a_stopped_run_and_every_page_is_listed(t
 def test_a_mistake_in_the_definition_is_named_at_once(target, options, names):
     with pytest.raises((TypeError, ValueError), match=names):
         ds.MCP(target, **options)
+
+
+def test_a_command_keeps_its_backslashes_on_windows(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        server = ds.MCP(r'"C:\My Tools\python.exe" servers\shop.py')
+    assert server._address._command == [r"C:\My Tools\python.exe", r"servers\shop.py"]

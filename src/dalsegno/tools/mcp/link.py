@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from dalsegno.kernel.threads import in_thread
-from dalsegno.tools.mcp.address import Address
+from dalsegno.tools.mcp.address import Address, HTTPStatus
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -26,7 +26,7 @@ class Link:
         """
         if self._connection is None:
             await _load_sdk()
-        from mcp import ConnectionClosedError, SessionNotFoundError
+        from mcp import ConnectionClosedError, MCPError, SessionNotFoundError
 
         while True:
             if self._connection is None or self._connection.task.done():
@@ -39,14 +39,18 @@ class Link:
             if connection.client and not failure:
                 try:
                     return connection.client, await connection.client.list_tools(cache_mode="refresh")
-                except (ConnectionClosedError, SessionNotFoundError) as error:
+                except MCPError as error:
+                    if HTTPStatus.behind(error) or not isinstance(error, ConnectionClosedError | SessionNotFoundError):
+                        raise self._problem("did not list its tools", error) from None  # other calls keep the client
                     failure = error
             if self._connection is connection:
                 self._connection = None
                 connection.close()
             if is_new:
-                label, advice = self._address.label, self._address.advice
-                raise ConnectionError(f"The MCP server {label} cannot be reached ({_cause(failure)}). {advice}")
+                raise self._problem("cannot be reached", failure)
+
+    def _problem(self, what: str, error: BaseException | None) -> ConnectionError:
+        return ConnectionError(f"The MCP server {self._address.label} {what} ({_cause(error)}). {self._address.advice}")
 
     async def aclose(self) -> None:
         if connection := self._connection:
@@ -102,6 +106,8 @@ def _cause(error: BaseException | None) -> str:
 
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    if status := HTTPStatus.behind(error):
+        return str(status)
     if isinstance(error, MCPError):
         return " ".join(error.message.split())[:300]
     return (isinstance(error, OSError) and error.strerror) or type(error).__name__

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from pydantic_core import to_json
+from pydantic_core import ValidationError, to_json
 
 from dalsegno.errors import LimitExceeded, StepFailed
 from dalsegno.journal.messages import Image
@@ -15,7 +15,7 @@ from dalsegno.kernel.call import Call
 from dalsegno.kernel.host import Host
 from dalsegno.kernel.scope import Scope
 from dalsegno.tools.functions import TIMEOUT, Approval, approval_question, approval_rule
-from dalsegno.tools.mcp.address import Address, Target
+from dalsegno.tools.mcp.address import Address, HTTPStatus, Target
 from dalsegno.tools.mcp.link import Link
 from dalsegno.tools.protocol import LISTING, Offered
 
@@ -103,17 +103,21 @@ class MCP:
     async def _call(self, attempt: Attempt, name: str, arguments: Data) -> Any:
         client, _ = await self._link(attempt).reach()
         from mcp import ConnectionClosedError, MCPError
+        from mcp.types import PARSE_ERROR
 
-        edited = attempt.edited_arguments
+        edited, server = attempt.edited_arguments, f"The MCP server {self._address.label}"
         try:
             return _output(await client.call_tool(name, arguments if edited is None else edited))
-        except ConnectionClosedError:
-            attempt.unsure = True
-            raise ConnectionError(
-                f"The MCP server {self._address.label} was lost during {name}, which may or may not have taken effect."
-            ) from None
-        except MCPError as error:
-            raise StepFailed(error.message) from None
+        except ConnectionClosedError as error:
+            if (status := HTTPStatus.behind(error)) and status.turned_away:
+                raise StepFailed(f"{server} turned {name} away ({status}).") from None
+            mishap = f"was lost ({status})" if status else "was lost"
+        except (MCPError, ValidationError) as error:
+            if isinstance(error, MCPError) and error.code != PARSE_ERROR:
+                raise StepFailed(error.message) from None
+            mishap = "sent a reply that cannot be read"
+        attempt.unsure = True
+        raise ConnectionError(f"{server} {mishap} during {name}, which may or may not have taken effect.")
 
 
 class _RemoteTool:
@@ -121,7 +125,8 @@ class _RemoteTool:
 
     def __init__(self, step: Callable[[Scope, Offered, Data, str, Data], Call], listed: Data) -> None:
         self._step = step
-        self.name, self.description, self.schema = listed["name"], listed["description"], listed["schema"]
+        self.name, self.description = listed["name"], listed["description"]
+        self.schema = {"properties": {}} | listed["schema"]  # optional in MCP, but OpenAI refuses a tool without it
 
     def with_json(self, scope: Scope, arguments: Data, *, key: str, details: Data) -> Call:
         return self._step(scope, self, arguments, key, details)
