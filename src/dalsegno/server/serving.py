@@ -88,12 +88,11 @@ class _Server(uvicorn.Server):
         def stop() -> None:
             self.should_exit = True
             for number in _SIGNALS:
-                loop.remove_signal_handler(number)
                 signal.signal(number, signal.SIG_DFL)  # a second signal ends the process at once
             print("Stopping once the steps in flight have finished. Ctrl-C again stops now.", file=sys.stderr)
 
         for number in _SIGNALS:
-            loop.add_signal_handler(number, stop)
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))  # loops on Windows take no handlers
         yield
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
