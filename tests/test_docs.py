@@ -1,23 +1,26 @@
-"""Every Python example in the README and the manual runs, with a scripted server on loopback as its provider."""
+"""The examples in the README and the manual run, with a scripted server on loopback as their provider."""
 
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+import dalsegno as ds
+from dalsegno.cli.grammar import parse
+from dalsegno.testing import ScriptedModel
+from tests.server.hosting import api_client, mounted, server_sent
+from tests.server.programs import call, cashier
 from tests.support import diagram
+from tests.support.manual import FENCE, PAGES, blocks
 
-ROOT = Path(__file__).parents[1]
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 EXAMPLES = [
     pytest.param(code, id=f"{page.stem}-{number}")
     for page in PAGES
-    for number, code in enumerate((code for kind, code in FENCE.findall(page.read_text()) if kind == "python"), 1)
+    for number, code in enumerate(blocks(page, "python"), 1)
 ]
 
 
@@ -46,9 +49,53 @@ def test_the_example_runs(code, strict_chat, tmp_path):
     assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
 
 
+def test_the_chain_file_runs_and_its_mistake_reads_as_shown(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (text,), (mistake,) = blocks("docs/chains.md", "yaml"), blocks("docs/chains.md", "text")
+    (tmp_path / "margin.yaml").write_text(text)
+    (tmp_path / "review.yaml").write_text("steps: [{name: verdict, prompt: 'Is {{ input }} good?'}]")
+    tools, model = {"load_costs": lambda: 750}, ScriptedModel(['{"amount": 1200, "currency": "USD"}', "a fair profit"])
+    state = ds.Chain.load("margin.yaml", tools=tools).execute("We took in 1200 dollars.", models={"*": model})
+    assert (model.requests[1].messages[0].text, state.questions[0].prompt) == (
+        "Is 450 good?",
+        "Publish a fair profit?",
+    )
+
+    (tmp_path / "margin.yaml").write_text(text.replace("[revenue, costs]", "[revenu, costs]"))
+    with pytest.raises(ValueError) as raised:
+        ds.Chain.load("margin.yaml", tools=tools)
+    assert str(raised.value) == mistake.strip()
+
+
+def commands(program, *pages):
+    """The words of each shell command in the pages that starts this program, with its optional parts."""
+    text = "".join(code for page in pages for kind in ("text", "sh") for code in blocks(page, kind))
+    lines = re.findall(rf"^(?:\$ )?{program} (.*)", text.replace("\\\n", ""), re.MULTILINE)
+    assert lines
+    return [shlex.split(re.sub(r"\[(--.*?)\]", r"\1", line), comments=True) for line in lines]
+
+
+def test_each_command_line_is_one_that_the_command_takes():
+    for words in commands("dalsegno", *PAGES):
+        parse(words)
+
+
+def test_the_curl_requests_start_follow_and_approve_a_run():
+    support = cashier(paid := [], call("pay", account=7, amount=900), "Done.")
+    support.name = "support"
+    with ds.Runtime(programs=[support]) as runtime, mounted(runtime) as address, api_client(address) as api:
+        for words in commands("curl", "docs/http.md"):
+            (path,) = (word.partition("/api/v1")[2] for word in words if word.startswith("http"))
+            if "--json" in words:
+                api.post(path, json=json.loads(words[words.index("--json") + 1])).raise_for_status()
+            else:
+                assert list(server_sent(api.get(path)))
+        assert (runtime.get("ticket-12").result().wait().output, paid) == ("Done.", [(7, 900)])
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", FENCE.sub("", page.read_text())):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", FENCE.sub("", page.read_text("utf-8"))):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:

@@ -6,6 +6,7 @@ import uuid
 from datetime import date
 from pathlib import Path
 
+import pytest
 from ag_ui import core as ag
 from jsonschema import validate
 from pydantic import BaseModel, TypeAdapter
@@ -15,6 +16,7 @@ from dalsegno.testing import Gate, ScriptedModel, advance
 from tests.server.hosting import server_sent
 from tests.server.programs import call, cashier, doubling, echo, gated, publishing
 from tests.support.browser import node
+from tests.support.manual import blocks
 
 EVENT = TypeAdapter(ag.Event)
 
@@ -46,7 +48,26 @@ def only(events, kind):
     return [event for event in events if event.type == kind]
 
 
-def test_the_official_client_streams_approves_a_changed_call_and_denies_another(host, tmp_path):
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """A folder whose scripts can import the official client."""
+    folder = tmp_path_factory.mktemp("agui")
+    options = "--no-package-lock", "--no-audit", "--ignore-scripts", "--prefer-offline"
+    assert node("npm", "install", "--prefix", folder, *options, "@ag-ui/client@1").returncode == 0
+    return folder
+
+
+def test_the_manuals_client_approves_a_call(host, project):
+    api = host(cashier(paid := [], call("pay", account=7, amount=900), "Done."))
+    (code,) = blocks("docs/http.md", "js")
+    code = code.replace("http://127.0.0.1:8000/api/v1/agui/support", f"{api.address}api/v1/agui/cashier")
+    assert api.address in code
+    (script := project / "manual.mjs").write_text(code)
+    client = node("node", script, capture_output=True)
+    assert (client.returncode, client.stderr, paid) == (0, b"", [(7, 900)])
+
+
+def test_the_official_client_streams_approves_a_changed_call_and_denies_another(host, project):
     replies = [
         ["Half a thou", ds.ModelError("Overloaded.", passing=True, retry_after=0.2)],
         ["Paying ", "now.", call("pay", account=1, amount=900)],
@@ -54,17 +75,7 @@ def test_the_official_client_streams_approves_a_changed_call_and_denies_another(
         ["One was ", "paid."],
     ]
     api = host(cashier(paid := [], *replies))
-    install = [
-        "install",
-        "--prefix",
-        tmp_path,
-        "--no-package-lock",
-        "--no-audit",
-        "--ignore-scripts",
-        "--prefer-offline",
-    ]
-    assert node("npm", *install, "@ag-ui/client@1").returncode == 0
-    script = shutil.copy(Path(__file__).with_name("agui_client.mjs"), tmp_path)
+    script = shutil.copy(Path(__file__).with_name("agui_client.mjs"), project)
     payloads = [
         {"approved": True, "editedArgs": {"account": 1, "amount": 90}},
         {"approved": False, "reason": "Unknown."},
