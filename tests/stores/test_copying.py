@@ -1,8 +1,11 @@
+from unittest.mock import Mock
+
 import pytest
 
 import dalsegno as ds
 from dalsegno.stores import copying, store_at
 from dalsegno.stores.copying import copy_runs
+from dalsegno.stores.postgres.store import PostgresConnection
 from dalsegno.stores.protocol import Commit
 from dalsegno.testing import Gate, ScriptedModel, crash
 from tests.support.effects import Effects, in_a_row
@@ -44,7 +47,47 @@ async def test_a_session_keeps_its_conversation(source, postgres_url):
     assert [message.text for message in model.requests[-1].messages] == ["I am Ann.", "Hello, Ann.", "Who am I?"]
 
 
-async def test_an_orphan_arrives_with_its_text_and_its_commands(source, postgres_url):
+@pytest.fixture
+def interview():
+    effects = Effects()
+    charge = effects.step("charge")
+
+    @ds.flow
+    async def interview():
+        return [await ds.ask("Charge?", bool), await charge(), await ds.ask("Ship?", bool)]
+
+    async def answer(store, value, run_id="a"):
+        async with ds.Runtime(store, programs=[interview]) as runtime:
+            await runtime.get(run_id).answer(value)
+            return await runtime.get(run_id).result()
+
+    return interview, answer, effects
+
+
+async def test_a_second_copy_brings_what_the_source_has_done_since_the_first(source, store, interview):
+    flow, answer, effects = interview
+    for name in "ab":
+        await flow.execute_async(id=name, store=source)
+    await copy_runs(source, store_at(store))
+    await answer(source, True)
+    assert await copy_runs(source, store_at(store)) == 1
+    assert ((await answer(store, False)).output, len(effects)) == ([True, "charge", False], 1)
+    async with ds.Runtime(store) as new:
+        assert [run.id for run in await new.runs()] == ["b", "a"]
+
+
+async def test_a_run_that_has_gone_on_in_both_stores_is_refused(source, tmp_path, interview):
+    (flow, answer, _), destination = interview, store_at(tmp_path / "new.db")
+    await flow.execute_async(id="a", store=source)
+    await copy_runs(source, destination)
+    await answer(source, True)
+    await answer(destination, False)
+    with pytest.raises(ds.InvalidState, match="a has gone on in both"):
+        await copy_runs(source, destination)
+
+
+@pytest.mark.parametrize("first_copy", ["none", "cut short", "whole"])
+async def test_an_orphan_arrives_with_its_text_and_its_commands(source, postgres_url, monkeypatch, first_copy):
     flow = in_a_row(Effects().step("slow", gate=(gate := Gate())))
     async with ds.Runtime(source) as old:
         old.start(flow, id="run")
@@ -55,9 +98,16 @@ async def test_an_orphan_arrives_with_its_text_and_its_commands(source, postgres
     await dead.commit(Commit(claim.run.header, claim.epoch, drafts=[("slow", 0, draft)]))
     await dead.post("run", b'{"verb":"cancel","ticket":"t"}')
     await dead.close()
+    if first_copy == "whole":
+        await copy_runs(source, store_at(postgres_url))
+    elif first_copy == "cut short":
+        with monkeypatch.context() as patch, pytest.raises(OSError, match="cut"):
+            patch.setattr(PostgresConnection, "post", Mock(side_effect=OSError("cut")))
+            await copy_runs(source, store_at(postgres_url))
     await copy_runs(source, store_at(postgres_url))
     async with ds.Runtime(postgres_url, programs=[flow], worker=True) as new:
         assert (await new.get("run").until("cancelled")).steps[0].partial == "Hi"
+        assert [event.type async for event in new.get("run").events()].count("command_handled") == 1
 
 
 async def test_nothing_is_copied_while_a_run_is_driven_or_its_id_is_taken(source, tmp_path):

@@ -4,9 +4,12 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
+from pydantic_core import to_json
+
 from dalsegno.errors import InvalidState
-from dalsegno.journal.records import Header, pack, unpack
-from dalsegno.stores.protocol import Claim, Commit, Connection, Query, Store
+from dalsegno.journal.records import Header, Page, Record, pack, unpack, whole
+from dalsegno.journal.status import Status
+from dalsegno.stores.protocol import Claim, Commit, Connection, Query, Store, Stored
 
 AT_ONCE = 100
 
@@ -14,68 +17,114 @@ AT_ONCE = 100
 async def copy_runs(source: Store, destination: Store) -> int:
     """Copy every run, with its session, its place in the order of runs and its pending commands, and count them.
 
-    The source keeps its runs. Those that an earlier copy brought over are left alone, so one that was cut short can be
-    repeated. Raises InvalidState, with nothing copied, if a run has a live owner or its id names another run there.
+    The source keeps its runs. A copy can be repeated: it brings over what the source has added since, and leaves alone
+    a run that has gone on in the destination. Raises InvalidState, with nothing copied, if a run that it needs has a
+    live owner, has gone on in both stores, or has an id that names another run there.
     """
     async with AsyncExitStack() as stack:
         old = await source.connect(lambda: None)
         stack.push_async_callback(old.close)
         new = await destination.connect(lambda: None)
         stack.push_async_callback(new.close)
-        missing = await _missing(old, new)
+        wanted = await _wanted(old, new)
         copied = 0
-        for start in range(0, len(missing), AT_ONCE):
-            copied += await _copy(old, new, missing[start : start + AT_ONCE])
+        for start in range(0, len(wanted), AT_ONCE):
+            copied += await _copy(old, new, wanted[start : start + AT_ONCE])
         return copied
 
 
-async def _missing(old: Connection, new: Connection) -> list[str]:
+async def _wanted(old: Connection, new: Connection) -> list[str]:
     """The ids to copy, oldest first."""
-    missing: list[str] = []
+    wanted: list[str] = []
     before = None
     while headers := await old.find(Query(before=before, limit=1_000)):
         before = headers[-1].id
         present = {header.id: header for header in await new.headers([header.id for header in headers])}
         for header in headers:
             if header.owned:
-                raise _in_use(header.id)
-            if header.id not in present:
-                missing.append(header.id)
-            elif _origin(present[header.id]) != _origin(header):
-                raise InvalidState(f"The destination has a different run named {header.id}. Delete one of the two.")
-    return missing[::-1]
+                raise _in_use(header.id, "source")
+            if header.id not in present or await _behind(old, new, header, present[header.id]):
+                wanted.append(header.id)
+    return wanted[::-1]
+
+
+async def _behind(old: Connection, new: Connection, here: Header, there: Header) -> bool:
+    """Whether the destination's copy of a run may lack something, and so could repeat finished steps."""
+    if (here.program, here.created) != (there.program, there.created):
+        raise InvalidState(f"The destination has a different run named {here.id}. Delete one of the two.")
+    if (here.seq, here.updated) == (there.seq, there.updated):
+        behind = here.status is Status.ORPHANED  # its commands and text follow it, so a copy may have ended in between
+    else:
+        behind = bool(_lacking(await old.read(here.id), await new.read(here.id)))
+    if behind and there.owned:
+        raise _in_use(here.id, "destination")
+    return behind
+
+
+def _lacking(here: Stored, there: Stored) -> list[Record]:
+    ours, theirs = (whole(run.pages, run.header.seq) for run in (here, there))
+    if to_json(ours[: len(theirs)]) != to_json(theirs[: len(ours)]):
+        raise InvalidState(
+            f"Run {here.header.id} has gone on in both stores since it was copied. Delete one of the two."
+        )
+    return ours[len(theirs) :]
 
 
 async def _copy(old: Connection, new: Connection, run_ids: Sequence[str]) -> int:
     claims: list[Claim] = []  # only a claim shows the inbox
     for run_id, claim in zip(run_ids, await asyncio.gather(*map(old.claim, run_ids)), strict=True):
         if claim is None:
-            raise _in_use(run_id)
+            raise _in_use(run_id, "source")
         claims.append(claim)
-    copied = sum(await asyncio.gather(*(_create(new, claim) for claim in claims)))
-    releases = (Commit(claim.run.header, claim.epoch, obeyed=None, release=True) for claim in claims)
-    await asyncio.gather(*map(old.commit, releases))
+    copied = sum(await asyncio.gather(*(_bring(new, claim) for claim in claims)))
+    await asyncio.gather(*(_release(old, claim) for claim in claims))
     return copied
 
 
-async def _create(new: Connection, claim: Claim) -> bool:
+async def _bring(new: Connection, claim: Claim) -> bool:
+    """False if the destination had all its records."""
     header, pages, drafts = claim.run
     journal = pack(header.seq, (page.body.strip()[1:-1] for page in pages))  # one page, so that it arrives whole
     unfinished = bool(drafts or claim.commands)
     if not await new.create(header._replace(owned=unfinished), journal):
-        return False
+        return await _update(new, claim)
     if unfinished:
-        for command in claim.commands:
-            await new.post(header.id, command.body)
-        records = unpack(pack(0, drafts).body)
-        texts = [(step or "", data["offset"], body) for (_, _, step, data), body in zip(records, drafts, strict=True)]
-        await new.commit(Commit(header, 1, obeyed=None, release=True, drafts=texts))
+        await _finish(new, claim, 1)
     return True
 
 
-def _origin(header: Header) -> tuple[str, float]:
-    return header.program, header.created
+async def _update(new: Connection, claim: Claim) -> bool:
+    """In place, since a session's turns are in the order of its runs."""
+    header = claim.run.header
+    if (there := await new.claim(header.id)) is None:
+        raise _in_use(header.id, "destination")
+    lacking = _lacking(claim.run, there.run)
+    if there.run.header.seq > header.seq:  # a worker there was quicker
+        await _release(new, there)
+        return False
+    page = Page(header.seq, to_json(lacking)) if lacking else None
+    outdated = {step for step, _, _ in _texts(there.run.drafts)}
+    obeyed = max((command.number for command in there.commands), default=0)
+    await new.commit(Commit(header, there.epoch, page, obeyed, undraft=list(outdated)))
+    await _finish(new, claim, there.epoch)
+    return bool(lacking)
 
 
-def _in_use(run_id: str) -> InvalidState:
-    return InvalidState(f"Run {run_id} is being driven. Stop the processes that use the source store, and copy again.")
+async def _finish(new: Connection, claim: Claim, epoch: int) -> None:
+    header = claim.run.header
+    for command in claim.commands:
+        await new.post(header.id, command.body)
+    await new.commit(Commit(header, epoch, obeyed=None, release=True, drafts=_texts(claim.run.drafts)))
+
+
+async def _release(store: Connection, claim: Claim) -> None:
+    await store.commit(Commit(claim.run.header, claim.epoch, obeyed=None, release=True, restated=False))
+
+
+def _texts(drafts: Sequence[bytes]) -> list[tuple[str, int, bytes]]:
+    records = unpack(pack(0, drafts).body)
+    return [(step or "", data["offset"], body) for (_, _, step, data), body in zip(records, drafts, strict=True)]
+
+
+def _in_use(run_id: str, side: str) -> InvalidState:
+    return InvalidState(f"Run {run_id} is being driven. Stop the processes that use the {side} store, and copy again.")
