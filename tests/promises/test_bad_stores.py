@@ -11,7 +11,7 @@ import pytest
 
 import dalsegno as ds
 from dalsegno.stores.sqlite import schema
-from dalsegno.testing import Gate
+from dalsegno.testing import Gate, ScriptedModel
 from tests.promises.rig.apart import apart
 
 NOBODY = 65534
@@ -65,14 +65,22 @@ def test_a_full_disk_gives_a_clear_error_and_the_run_goes_on_once_there_is_room(
 
 
 def _use_read_only(folder):
-    path = Path(folder, "runs.db")
-    asking.execute(store=path, id="r")
-    before = path.read_bytes()
-    path.chmod(0o444)
+    store, backup = Path(folder, "runs.db"), Path(folder, "backup.db")
+    asking.execute(store=store, id="r")
+    sql(store, "VACUUM INTO ?", str(backup))
     if os.geteuid() == 0:  # root may write to anything
-        for each in (path.parent, *path.parent.iterdir()):
+        for each in (folder, *Path(folder).iterdir()):
             os.chown(each, NOBODY, NOBODY)
         os.setuid(NOBODY)
+    for path in (store, backup):
+        path.chmod(0o444)
+        _only_read(path)
+        path.chmod(0o644)
+        assert asking.execute(store=path).status == "waiting"
+
+
+def _only_read(path):
+    before = path.read_bytes()
     with ds.Runtime(path, programs=[asking]) as runtime:
         assert runtime.get("r").state().wait().status == "waiting"
         for pending in (runtime.get("r").answer("yes"), runtime.start(asking).result()):
@@ -81,7 +89,7 @@ def _use_read_only(folder):
     assert path.read_bytes() == before
 
 
-def test_a_read_only_file_can_be_read_and_refuses_the_rest():
+def test_a_read_only_file_can_be_read_and_refuses_the_rest_until_it_is_writable():
     with tempfile.TemporaryDirectory() as folder:
         apart(_use_read_only, folder)
 
@@ -152,6 +160,23 @@ def test_a_path_that_cannot_be_a_file_is_refused(path, inside):
         asking.execute(store=path.parent / inside)
 
 
+def test_a_strangers_file_among_the_owners_locks_is_left_alone(path):
+    asking.execute(store=path)
+    (stray := path.with_name("runs.db-owners") / ".DS_Store").write_bytes(b"Bud1" * 1_000)
+    os.utime(stray, (0, 0))
+    assert asking.execute(store=path).status == "waiting" and stray.exists()
+
+
+def test_a_commit_that_sqlite_cannot_hold_says_so(path, monkeypatch):
+    def connect(path, connect=schema.connect):
+        (database := connect(path)).setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 10_000)
+        return database
+
+    monkeypatch.setattr(schema, "connect", connect)
+    with pytest.raises(ds.StoreError, match="1 GB"):
+        asking.execute(store=path, memory={"large": "x" * 10_000})
+
+
 def _create_at_once(folder):
     asking.execute(store=Path(folder, "warm.db"))
     for attempt in range(4):
@@ -199,3 +224,54 @@ async def test_one_unreadable_run_stops_neither_a_worker_nor_a_listing(path, dam
             (await runtime.get("bad").state()).to_dict()
         assert sql(path, "SELECT * FROM pages WHERE run = 1") == damaged
         await runtime.get("bad").delete()
+
+
+@pytest.mark.parametrize(
+    "damage", ["status = 'odd'", pytest.param("metadata = x'7b'", marks=pytest.mark.xfail(strict=True))]
+)
+async def test_a_damaged_row_does_not_stop_a_listing(path, damage):
+    for run_id in ("bad", "good"):
+        await asking.execute_async(store=path, id=run_id)
+    sql(path, f"UPDATE runs SET {damage} WHERE id = 'bad'")
+    async with ds.Runtime(path) as runtime:
+        assert [summary.id for summary in await runtime.runs()] == ["good", "bad"]
+
+
+async def test_a_journal_that_was_edited_in_sql_is_read(path):
+    await asking.execute_async(store=path, id="r")
+    sql(path, "UPDATE pages SET body = replace(body, 'Go on?', 'Stop?')")
+    async with ds.Runtime(path) as runtime:
+        assert [question.prompt for question in (await runtime.get("r").state()).questions] == ["Stop?"]
+
+
+_LAST_PAGE = "seq = (SELECT max(seq) FROM pages)"
+_LOSSES = [f"DELETE FROM pages WHERE {_LAST_PAGE}", f"UPDATE pages SET body = '[[1, 2]]' WHERE {_LAST_PAGE}"]
+
+
+@pytest.mark.parametrize("damage", ["DELETE FROM pages WHERE seq = 1", *_LOSSES])
+@pytest.mark.xfail(strict=True)
+async def test_the_events_of_a_damaged_journal_end_in_an_error(path, damage):
+    await asking.execute_async(store=path, id="r")
+    sql(path, damage)
+    async with ds.Runtime(path) as runtime, asyncio.timeout(5):
+        with pytest.raises(ds.StoreError, match="damaged"):
+            _ = [event async for event in runtime.get("r").events()]
+
+
+@pytest.mark.parametrize("damage", _LOSSES)
+@pytest.mark.xfail(strict=True)
+async def test_an_output_that_is_lost_is_a_clear_error(path, damage):
+    await bulky.execute_async(1, store=path, id="r", deps=[])
+    sql(path, damage)
+    async with ds.Runtime(path) as runtime:
+        with pytest.raises(ds.StoreError, match="damaged"):
+            _ = (await runtime.get("r").state()).output
+
+
+@pytest.mark.xfail(strict=True)
+async def test_a_damaged_run_of_a_session_is_named_to_the_next(path):
+    agent = ds.Agent("agent", model=ScriptedModel(["One.", "Two."]))
+    await agent.execute_async(store=path, id="the-first", session="s")
+    sql(path, "DELETE FROM pages WHERE seq = 1")
+    error = (await agent.execute_async(store=path, session="s")).error
+    assert "damaged" in error and "the-first" in error

@@ -24,7 +24,7 @@ class Owners:
         if self._lock is None:
             self._folder.mkdir(exist_ok=True)
             for other in self._folder.iterdir():
-                with suppress(OSError):
+                with suppress(OSError, sqlite3.Error):  # a file browser may have left a file of its own
                     if other.stat().st_mtime < time.time() - 60 and not self.alive(other.name):  # not one just made
                         other.unlink()
             lock = sqlite3.connect(self._folder / self.me, isolation_level=None)

@@ -1,7 +1,9 @@
 """Opening the file: its tables, its format version, and what SQLite's errors mean for a user."""
 
+import os
 import sqlite3
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from dalsegno.errors import StoreError
@@ -39,6 +41,7 @@ MIGRATIONS = [
 def connect(path: Path) -> sqlite3.Connection:
     """A connection to the store, which is created or brought up to date if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    _match_permissions(path)
     database = sqlite3.connect(path, timeout=LOCK_WAIT, isolation_level=None)
     try:
         database.execute("PRAGMA synchronous = FULL")
@@ -56,6 +59,14 @@ def connect(path: Path) -> sqlite3.Connection:
         database.close()
         raise
     return database
+
+
+def _match_permissions(path: Path) -> None:
+    """Reading a read-only store leaves read-only files beside it, which would refuse writes once it is writable."""
+    for companion in (f"{path}-wal", f"{path}-shm"):
+        if os.access(path, os.W_OK) and not os.access(companion, os.W_OK):
+            with suppress(OSError):
+                os.chmod(companion, path.stat().st_mode)
 
 
 def _version(database: sqlite3.Connection, path: Path) -> int:
@@ -78,7 +89,10 @@ def _use_wal(database: sqlite3.Connection) -> None:
             database.execute("PRAGMA journal_mode = WAL")
             return
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            code = error.sqlite_errorcode & 0xFF
+            if code == sqlite3.SQLITE_READONLY:  # a backup, which can be read in the mode that it has
+                return
+            if code != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.005)
 
@@ -88,6 +102,7 @@ _FIXES = {
     sqlite3.SQLITE_FULL: "Free some space; what was committed is intact.",
     sqlite3.SQLITE_IOERR: "Check the disk and its free space; what was committed is intact.",
     sqlite3.SQLITE_CORRUPT: "The file is damaged or cut short: restore it from a backup.",
+    sqlite3.SQLITE_TOOBIG: "One commit, fork or restored snapshot can hold 1 GB. Keep large values in files.",
     sqlite3.SQLITE_NOTADB: "Give dalsegno a file of its own.",
 }
 

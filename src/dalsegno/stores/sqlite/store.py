@@ -18,6 +18,8 @@ from dalsegno.stores.sqlite.owners import Owners
 T = TypeVar("T")
 
 _COLUMNS = ", ".join(Header._fields[:-1]) + ", owner"
+_BODY = "CAST(body AS BLOB)"  # an edit in SQL leaves text
+_STATUSES = {status.value: status for status in Status}
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -155,8 +157,10 @@ class SQLiteConnection:
     def _read(self, database: Database, run_id: str, after: int) -> Stored:
         number, _, _ = _locate(database, run_id)
         (header,) = self._select(database, "WHERE number = ?", [number])
-        pages = database.execute("SELECT seq, body FROM pages WHERE run = ? AND seq > ? ORDER BY seq", (number, after))
-        drafts = database.execute("SELECT body FROM drafts WHERE run = ? ORDER BY step, start", (number,))
+        pages = database.execute(
+            f"SELECT seq, {_BODY} FROM pages WHERE run = ? AND seq > ? ORDER BY seq", (number, after)
+        )
+        drafts = database.execute(f"SELECT {_BODY} FROM drafts WHERE run = ? ORDER BY step, start", (number,))
         return Stored(header, list(map(Page._make, pages)), [body for (body,) in drafts])
 
     def _find(self, database: Database, query: Query) -> Sequence[Header]:
@@ -207,7 +211,8 @@ class SQLiteConnection:
     def _select(self, database: Database, clause: str, values: Iterable[Any]) -> Iterator[Header]:
         alive = cache(self._owners.alive)
         for row in database.execute(f"SELECT {_COLUMNS} FROM runs {clause}", list(values)):
-            status, owned = Status(row[8]), alive(row[-1])
+            # A damaged row mustn't stop a listing. A resume goes by the journal, and writes the status anew.
+            status, owned = _STATUSES.get(row[8], Status.PAUSED), alive(row[-1])
             if status in DRIVEN and not owned:
                 status = Status.ORPHANED
             yield Header._make((*row[:8], status, *row[9:-1], owned))
