@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import dalsegno as ds
 from dalsegno.journal.codec import Codec
+from dalsegno.testing import ScriptedModel
 from tests.promises.rig.apart import apart
 from tests.promises.rig.fuzz import fuzz_snapshots
 
@@ -26,6 +27,29 @@ seeded = settings(
 def test_a_damaged_snapshot_is_refused_or_usable():
     tally = fuzz_snapshots(600)
     assert tally["refused"] > 100 and tally["accepted"] > 100
+
+
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [
+        ("run_created", {"session": "s" * 257}),
+        ("run_created", {"session": "\0"}),
+        ("run_created", {"priority": 2**31}),
+        ("run_status", {"wake_at": 2**70}),
+        ("run_status", {"waits_for": "\0"}),
+        ("run_status", {"stopping": "halt"}),
+    ],
+)
+def test_a_snapshot_with_what_a_store_could_not_index_is_refused(kind, change):
+    document = json.loads(giving.execute().snapshot().to_json())
+    next(record for record in reversed(document["records"]) if record[0] == kind)[3] |= change
+    with pytest.raises(ValueError, match="damaged"):
+        ds.Snapshot.from_json(json.dumps(document))
+
+
+def test_a_snapshot_that_is_parsed_already_is_refused():
+    with pytest.raises(TypeError, match="text or bytes, not a dict"):
+        ds.Snapshot.from_json(json.loads(giving.execute().snapshot().to_json()))
 
 
 def test_reading_and_replaying_a_snapshot_imports_and_calls_nothing(tmp_path):
@@ -145,7 +169,7 @@ def _go_past_every_limit():
             for call in (run.send, run.answer, run.resume, lambda value: runtime.start(descend, value)):
                 with pytest.raises((ds.LimitExceeded, TypeError), match=complaint):
                     call(value)
-    assert "50 deep" in descend.execute(10**9).error
+    assert "50 deep" in descend.execute(51).error and "50 deep" in descend.execute(10**9).error
     for text in ("[" * 10**7, '{"format": 1, "records": ' + "9" * 10**7 + "}"):
         with pytest.raises(ValueError, match="not JSON"):
             ds.Snapshot.from_json(text)
@@ -171,6 +195,20 @@ async def test_input_at_the_limits_survives_a_snapshot_and_a_resume(store):
         await run.answer(10**3999)
         state = await run.result()
     assert state.output == [_nested(99), "bottom", 10**3999] and state.to_dict()["memory"] == {"deep": _nested(98)}
+
+
+async def test_names_may_have_256_printable_characters_and_no_more(store):
+    longest = "".join(chr(0x20000 + 97 * number) for number in range(256))  # four bytes each
+    agent = ds.Agent(longest, model=ScriptedModel(["Yes."]))
+    state = await agent.execute_async(store=store, id=longest, session=longest)
+    assert state.output == "Yes." and ds.Snapshot.from_json(state.snapshot().to_json()).program == longest
+    async with ds.Runtime() as runtime:
+        for name in (f"{longest}x", "a\nb", ""):
+            for option in ("id", "session"):
+                with pytest.raises(ValueError, match="256 printable"):
+                    runtime.start(agent, **{option: name})
+            with pytest.raises(ValueError, match="256 printable"):
+                ds.Agent(name, model=agent.model)
 
 
 class Outcry(BaseException):

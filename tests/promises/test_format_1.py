@@ -1,4 +1,5 @@
 import asyncio
+import json
 import re
 import shutil
 import sqlite3
@@ -8,10 +9,12 @@ from pathlib import Path
 import pytest
 
 import dalsegno as ds
+from dalsegno.journal import ledger
+from dalsegno.journal.shapes import SHAPES
 from dalsegno.stores.postgres import schema as postgres_schema
 from dalsegno.stores.sqlite import schema as sqlite_schema
 from dalsegno.testing import advance
-from tests.promises.format_1.programs import Stage, journey
+from tests.promises.format_1.programs import Stage, detour, journey
 from tests.promises.rig.apart import ROOT
 
 FIXTURES = Path(__file__).with_name("format_1")
@@ -109,11 +112,37 @@ async def test_a_migration_brings_a_postgres_store_forward(postgres, postgres_ur
     assert found == [(len(released) + 1, None)]
 
 
-def test_the_manual_lists_every_type_of_record_in_the_fixtures():
-    stored = "".join(file.read_text("utf-8") for file in (FIXTURES / "snapshots").iterdir())
-    types = set(re.findall(r'\["([a-z_]+)",\d{10}', stored))
-    assert len(types) > 15 and not {kind for kind in types if f"`{kind}`" not in _page("formats")}
+def _records(name):
+    return json.loads((FIXTURES / f"snapshots/{name}.json").read_bytes())["records"]
 
 
-def _page(name):
-    return (ROOT / f"docs/{name}.md").read_text("utf-8")
+async def finish_detour(store, records):
+    document = json.dumps({"format": 1, "id": "detour", "program": "detour", "records": records})
+    async with ds.Runtime(store, programs=[detour()], deps=(stage := Stage())) as runtime:
+        run = await runtime.restore(ds.Snapshot.from_json(document))
+        await run.answer("On.")
+        assert (await run.result()).output == ["Hello.", "OSError: Spilt.", "Yes.", "On.", "last"]
+        assert len([event async for event in run.events()]) > len(records)
+    assert stage.effects == [("detour", "last")]
+
+
+async def test_a_format_1_run_with_the_rarer_records_finishes_with_nothing_repeated(store):
+    await finish_detour(store, _records("detour"))
+
+
+@pytest.mark.xfail(strict=True)
+async def test_readers_ignore_types_and_fields_that_they_do_not_know():
+    records = [[kind, time, step, data | {"later": 1}] for kind, time, step, data in _records("detour")]
+    await finish_detour(None, [records[0], ["invented", records[0][1], "nowhere", {}], *records[1:]])
+
+
+def test_the_shapes_the_fixtures_and_the_manual_have_every_type_of_record_that_the_code_writes():
+    source = "".join(file.read_text("utf-8") for file in Path(ds.__file__).parent.rglob("*.py"))
+    written = {*re.findall(r'(?:\brecord\(|\.note\([^,()]+,)\s*"([a-z_]+)"', source), *ledger._HANDLERS}
+    stored = [record for name in (*RUNS, "detour") for record in _records(name)]
+    assert written == set(SHAPES) == {kind for kind, *_ in stored}
+    rows = re.findall(r"^\| (`.*?) \|(.*)", (ROOT / "docs/formats.md").read_text("utf-8"), re.MULTILINE)
+    described = {kind: rest for kinds, rest in reversed(rows) for kind in re.findall(r"`(\w+)`", kinds)}
+    described["step_proposed"] = described["step_started"]
+    fields = {(kind, field) for kind, _, _, data in stored for field in data if field != "note"}
+    assert not {(kind, field) for kind, field in fields if f"`{field}`" not in described.get(kind, "")}

@@ -2,12 +2,26 @@
 
 from typing import Any
 
-_TEXT_OR_NONE = (str, type(None))
-_TIME = (int, float)
-_TIME_OR_NONE = (*_TIME, type(None))
+_LAST_SECOND = 250_000_000_000  # datetime ends soon after
 
-# A shape is a type or a tuple of types, a list of one shape, or a dict of shapes in which "name?" may be left out
-# and "*" stands for every value.
+
+def is_time(value: Any) -> bool:
+    return isinstance(value, int | float) and 0 <= value < _LAST_SECOND
+
+
+def _is_name(value: Any) -> bool:
+    """As start() would have checked it, so that every store can index it."""
+    return isinstance(value, str) and 0 < len(value) <= 256 and value.isprintable()
+
+
+def _is_priority(value: Any) -> bool:
+    return isinstance(value, int) and -(2**31) <= value < 2**31
+
+
+# A shape is a type, a test, None or a text that stands for itself, a tuple of shapes to choose from, a list of one
+# shape, or a dict of shapes in which "name?" may be left out and "*" stands for every value.
+_SECONDS = (int, float)
+_STOP = ("suspend", "pause", "cancel")
 _ERROR = {"module": str, "type": str, "message": str, "traceback?": str}
 _USAGE = {"input_tokens": int, "output_tokens": int}
 _EDIT = {"memory?": dict, "settings?": dict, "instructions?": str, "breakpoints?": [str]}
@@ -15,30 +29,45 @@ _CALL = {"name": str, "kind": str, "key": str, "idempotent": bool, "number?": in
 _PART = {"type": str, "text?": str, "id?": str, "name?": str, "arguments?": str}
 _WRITES = {"*": {"saw": [int]}}
 _FAILED = {"error": _ERROR, "usage?": _USAGE}
+_STREAMED = {"streamed?": {"*": [int]}}
 
-_SHAPES: dict[str, dict[str, Any]] = {
+SHAPES: dict[str, dict[str, Any]] = {
     "run_created": _EDIT
-    | {"format": int, "program": str, "input": object, "session": _TEXT_OR_NONE, "priority": int, "metadata": dict}
-    | {"seed": str, "max_tokens?": int, "target?": str, "earlier?": {"session": str, "until": _TIME}},
-    "run_status": {"status": str, "stopping?": str, "waits_for?": _TEXT_OR_NONE, "wake_at?": _TIME_OR_NONE}
-    | {"error?": str, "traceback?": str, "blamed?": [str], "at?": str},
-    "run_resumed": {"streamed?": dict},
+    | {"format": int, "program": _is_name, "input": object, "session": (_is_name, None), "priority": _is_priority}
+    | {"metadata": dict, "seed": str, "max_tokens?": int, "target?": str}
+    | {"earlier?": {"session": _is_name, "until": is_time}},
+    "run_status": {"status": str, "stopping?": _STOP, "waits_for?": ("answer", "message", None)}
+    | {"wake_at?": (is_time, None), "error?": str, "traceback?": str, "blamed?": [str], "at?": str},
+    "run_resumed": _STREAMED,
     "run_edited": _EDIT,
-    "stop_requested": {"stop": str, "at?": str},
+    "stop_requested": {"stop": _STOP, "at?": str},
+    "stop_withdrawn": {"at": (str, None)},
+    "command_handled": {"id": str, "verb": str, "error?": _ERROR},
+    "changes_accepted": {"steps": [str]},
+    "steps_confirmed": {"steps": [str]},
     "steps_planned": {"steps": [{"name": str, "kind": str}]},
     "step_proposed": _CALL,
     "step_started": _CALL,
-    "step_retrying": _FAILED | {"until": _TIME},
+    "step_retrying": _FAILED | {"until": _SECONDS},
     "step_stopped": {"reason": str, "error?": _ERROR, "usage?": _USAGE},
     "step_skipped": {"reason?": str},
     "step_finished": {"output": object, "usage?": _USAGE, "memory?": _WRITES, "message?": {"parts": [_PART]}},
     "step_failed": _FAILED,
-    "wait_started": _CALL | {"until?": _TIME},
+    "step_event": {"number": int, "kind": object, "payload": object},
+    "wait_started": _CALL | {"until?": _SECONDS},
     "wait_ended": {"error?": _ERROR},
+    "wait_dropped": {"reason": str},
     "text": {"text?": str, "attempt": int, "offset": int},
-    "question_asked": {"id": str, "kind": str, "prompt": str, "schema": dict, "tool?": str},
-    "question_answered": {"id": str, "value": object, "streamed?": dict},
+    "question_asked": {"id": str, "kind": ("input", "approval", "in_doubt"), "prompt": str, "schema": dict}
+    | {"tool?": str},
+    "question_answered": _STREAMED | {"id": str, "value": object},
+    "message_sent": {"message": object, "id?": str},
+    "message_added": {"message": object, "outermost": bool, "note": str},
+    "messages_read": {"numbers": [int]},
     "tool_call_failed": {"index": int, "error": str},
+    "memory_merged": {"key": str, "value": object, "writes": int},
+    "progress": {"done": int, "total": int},
+    "context_changed": {"changed": [str]},
 }
 
 
@@ -47,14 +76,18 @@ def fits(kind: str, data: dict[str, Any]) -> bool:
     finished = (
         data.get("status") == "finished" if kind == "run_status" else kind == "wait_ended" and "error" not in data
     )
-    return _fits(_SHAPES.get(kind, dict), data) and not (finished and "output" not in data)
+    return _fits(SHAPES.get(kind, dict), data) and not (finished and "output" not in data)
 
 
 def _fits(shape: Any, value: Any) -> bool:
     if isinstance(shape, list):
         return isinstance(value, list) and all(_fits(shape[0], item) for item in value)
-    if not isinstance(shape, dict):
+    if isinstance(shape, tuple):
+        return any(_fits(choice, value) for choice in shape)
+    if isinstance(shape, type):
         return isinstance(value, shape)
+    if not isinstance(shape, dict):
+        return bool(shape(value) if callable(shape) else value == shape)
     if "*" in shape:
         return isinstance(value, dict) and _fits([shape["*"]], list(value.values()))
     return isinstance(value, dict) and all(

@@ -8,9 +8,7 @@ from pydantic_core import from_json, to_json
 from dalsegno.errors import StoreError
 from dalsegno.journal.ledger import Ledger
 from dalsegno.journal.records import FORMAT, Record
-from dalsegno.journal.shapes import fits
-
-_LAST_SECOND = 250_000_000_000  # datetime ends soon after
+from dalsegno.journal.shapes import fits, is_time
 
 
 @dataclass(frozen=True)
@@ -31,6 +29,8 @@ class Snapshot:
     @classmethod
     def from_json(cls, text: str | bytes) -> "Snapshot":
         """Read a snapshot, importing and running nothing. Raises ValueError if it isn't a sound one."""
+        if not isinstance(text, str | bytes | bytearray):
+            raise TypeError(f"from_json() takes a snapshot's JSON as text or bytes, not a {type(text).__name__}.")
         try:
             encoded = text.encode() if isinstance(text, str) else text
             document = from_json(encoded.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
@@ -50,7 +50,7 @@ class Snapshot:
 def _check(program: str, records: Any) -> None:
     for number, record in enumerate(records, 1):
         match record:
-            case [str(kind), int(time) | float(time), str() | None, dict(data)] if 0 <= time < _LAST_SECOND:
+            case [str(kind), time, str() | None, dict(data)] if is_time(time):
                 if (kind == "run_created") == (number == 1) and fits(kind, data) and _has_text(records, number):
                     continue
         raise ValueError(f"Record {number} of the snapshot is damaged. Export it again.")
@@ -58,8 +58,7 @@ def _check(program: str, records: Any) -> None:
         created = Ledger(records).created
     except StoreError as error:
         raise ValueError(f"The snapshot is damaged ({error.__cause__ or error!r}). Export it again.") from None
-    indexed = f"{program}{created['session']}".isprintable() and abs(created["priority"]) <= 2**31
-    if created["program"] != program or not indexed:
+    if created["program"] != program:
         raise ValueError("The snapshot's first record is damaged. Export it again.")
 
 

@@ -12,7 +12,7 @@ from unittest.mock import patch
 import dalsegno as ds
 from dalsegno.journal import failures
 from dalsegno.testing import crash
-from tests.promises.format_1.programs import Stage, journey
+from tests.promises.format_1.programs import Stage, detour, journey
 
 _RESTING = ("finished", "failed", "cancelled", "paused", "asking", "queued", "approval", "receiving")
 
@@ -58,6 +58,24 @@ async def _stage_runs(path):
     return states
 
 
+async def _stage_detour(path):
+    await detour(old=True).execute_async(store=path, deps=Stage(), id="detour", breakpoints=["before_model"])
+    async with ds.Runtime(path, programs=[detour()], deps=Stage()) as runtime, ds.Runtime(path) as other:
+        run = runtime.get("detour")
+        with suppress(TimeoutError):
+            await run.suspend(at="nowhere", timeout=0)
+        await run.resume("Hello.", accept_changes=True)
+        await run.until("failed")
+        for _ in range(2):
+            await run.resume()
+            await run.until("suspended")
+        await other.get(run.id).edit(instructions="Apologise.", breakpoints=[])
+        await run.resume()
+        await run.result()
+        await run.answer("Yes.")
+        return await run.result()
+
+
 def _without_folders(error, trace=failures._trace):
     return re.sub(r'File "[^"]*/', 'File "', trace(error))
 
@@ -65,6 +83,7 @@ def _without_folders(error, trace=failures._trace):
 def make(folder):
     with tempfile.TemporaryDirectory() as scratch, patch.object(failures, "_trace", _without_folders):
         states = asyncio.run(_stage_runs(path := Path(scratch, "runs.db")))
+        states.append(asyncio.run(_stage_detour(Path(scratch, "detour.db"))))  # only as a snapshot
         (folder / "snapshots").mkdir(parents=True)
         for state in states:
             (folder / "snapshots" / f"{state.id}.json").write_text(state.snapshot().to_json(), "utf-8")

@@ -104,3 +104,44 @@ async def journey(halt):
         await asyncio.sleep(100 * 365 * 86_400)
     await note("last")
     return [repr(receipts[0]), refused, spent, said]
+
+
+@ds.step
+async def remark(name):
+    ds.context().emit("remarked", {"name": name})
+    return _did(name)
+
+
+@ds.step
+async def stumble():
+    if ds.context().attempt == 1:
+        raise OSError("Not yet.")
+
+
+@ds.flow
+async def spill():
+    raise OSError("Spilt.")
+
+
+def _wait_on(request):
+    _did("model")
+    return ScriptedModel.call("spill") if len(request.messages) == 1 else request.messages[-1].text
+
+
+waiter = ds.Agent("waiter", model=ScriptedModel(_wait_on), instructions="Serve.", tools=[spill])
+
+
+def detour(*, old=False):
+    """It writes the types of record that `journey` doesn't. Its run began under the `old` code."""
+
+    @ds.flow
+    async def detour():
+        if old:
+            await remark("dropped")
+        heard = await asyncio.wait_for(ds.receive(), 3_600)
+        await asyncio.wait([stumbling := asyncio.create_task(stumble())])
+        await remark("beside")
+        await stumbling
+        return [heard, await waiter("Tea."), await ds.ask("Sure?"), await ds.ask("Go on?"), await remark("last")]
+
+    return detour
