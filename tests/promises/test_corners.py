@@ -1,6 +1,9 @@
 """Corners that random histories reach too seldom to guard."""
 
 import asyncio
+import selectors
+import threading
+from contextlib import closing
 
 import pytest
 
@@ -129,3 +132,35 @@ def test_a_message_that_comes_just_after_a_deadline_does_not_beat_it():
         assert (await run.result()).output == "too late"
 
     simulated(scenario)
+
+
+def test_a_resume_from_a_plain_thread_wakes_a_loop_that_nothing_else_would(monkeypatch):
+    monkeypatch.setattr("dalsegno.runtime.news._POLL", 3_600)
+    runs = []
+
+    class Idling(selectors.DefaultSelector):
+        def select(self, timeout=None):
+            if not runs or (timeout is not None and timeout < 60) or super().select(0):
+                return super().select(timeout)
+            thread = threading.Thread(target=runs.pop().resume)
+            thread.start()
+            thread.join()
+            assert super().select(0), "The loop would have slept on."
+            return super().select(0)
+
+    @ds.step
+    async def nothing():
+        pass
+
+    @ds.flow
+    async def held():
+        await nothing()
+
+    async def main():
+        async with ds.Runtime() as runtime:
+            await (run := runtime.start(held)).suspend()
+            runs.append(run)
+            return await run.result()
+
+    with closing(asyncio.SelectorEventLoop(Idling())) as loop:
+        assert loop.run_until_complete(main()).status == "finished"

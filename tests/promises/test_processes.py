@@ -6,7 +6,10 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+import pytest
+
 import dalsegno as ds
+from dalsegno.testing import ScriptedModel
 from tests.promises.rig import kills
 from tests.promises.rig.apart import ROOT, apart, command
 
@@ -82,3 +85,93 @@ async def test_a_stopped_process_keeps_its_run_and_obeys_once_it_continues(tmp_p
             await resuming
             process.stdin.close()
             assert (await run.result()).output == process.pid
+
+
+def _report(name):
+    os.write(1, f"{name}\n".encode())
+
+
+@ds.step
+def act(name):
+    """After a pause, it waits until the pipe in `deps` is closed."""
+    _report(name)
+    if name == "a":
+        ds.context().run.pause()
+    else:
+        os.read(ds.context().deps, 1)
+
+
+@ds.flow
+async def errand():
+    for name in "abcd":
+        await act(name)
+
+
+def _resume_at_once(store):
+    assert errand.execute(store=store, id="r").status == "paused"
+    (told, tell), (start, starter), (finish, finisher), children = os.pipe(), os.pipe(), os.pipe(), []
+    for _ in range(8):
+        if (pid := os.fork()) == 0:
+            signal.alarm(100)
+            os.close(starter)
+            os.close(finisher)
+            with ds.Runtime(store, programs=[errand], deps=finish) as runtime:
+                os.write(tell, b".")
+                os.read(start, 1)
+                runtime.get("r").resume().wait()
+                os.write(tell, b".")
+                status = runtime.get("r").result().wait().status
+            os._exit(status != "finished")
+        children.append(pid)
+    os.close(tell)
+    for barrier in (starter, finisher):  # all are ready, and then all have resumed
+        assert all(os.read(told, 1) for _ in children)
+        os.close(barrier)
+    assert [os.waitpid(pid, 0)[1] for pid in children] == [0] * 8
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgres"], indirect=True)
+def test_eight_processes_that_resume_at_once_run_each_remaining_step_once(store):
+    assert apart(_resume_at_once, store).split() == list("abcd")
+
+
+@ds.tool(approval=True)
+async def pay(input: str):
+    _report("pay")
+
+
+def _agent(name, tool):
+    def reply(request):
+        _report(name)
+        return "Done." if len(request.messages) > 1 else ScriptedModel.call(tool.name, input="Go.")
+
+    return ds.Agent(name, model=ScriptedModel(reply), tools=[tool])
+
+
+@ds.step
+async def reserve():
+    _report("reserve")
+
+
+@ds.flow
+async def order():
+    await reserve()
+    await ds.ask("Ship?", bool)
+    await _agent("top", _agent("middle", _agent("bottom", pay)))("Go.")
+
+
+def _go_on(path):
+    with ds.Runtime(path) as runtime:
+        known = runtime.runs().wait()
+        run = runtime.start(order, id="r")
+        if known:
+            run.answer(True)
+        _report(run.result().wait().status)
+
+
+def test_an_answer_and_an_approval_three_agents_deep_each_come_from_a_new_process(tmp_path):
+    assert [apart(_go_on, tmp_path / "runs.db").split() for _ in range(3)] == [
+        ["reserve", "waiting"],
+        ["top", "middle", "bottom", "waiting"],
+        ["pay", "bottom", "middle", "top", "finished"],
+    ]

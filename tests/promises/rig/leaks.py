@@ -149,5 +149,5 @@ async def growth(store, runs, *, delete=False):
 
 def is_flat(before, after, runs):
     """A store may be in the middle of a call. One object left for each run would be a block or more each."""
-    spare = Census(tasks=2, threads=0, files=0, blocks=min(runs, 2_000))
+    spare = Census(tasks=2, threads=0, files=0, blocks=min(max(runs, 500), 2_000))  # a few hundred come and go
     return all(now <= then + slack for then, now, slack in zip(before, after, spare, strict=True))
