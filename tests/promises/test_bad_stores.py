@@ -226,9 +226,7 @@ async def test_one_unreadable_run_stops_neither_a_worker_nor_a_listing(path, dam
         await runtime.get("bad").delete()
 
 
-@pytest.mark.parametrize(
-    "damage", ["status = 'odd'", pytest.param("metadata = x'7b'", marks=pytest.mark.xfail(strict=True))]
-)
+@pytest.mark.parametrize("damage", ["status = 'odd'", "metadata = x'7b'"])
 async def test_a_damaged_row_does_not_stop_a_listing(path, damage):
     for run_id in ("bad", "good"):
         await asking.execute_async(store=path, id=run_id)
@@ -249,7 +247,6 @@ _LOSSES = [f"DELETE FROM pages WHERE {_LAST_PAGE}", f"UPDATE pages SET body = '[
 
 
 @pytest.mark.parametrize("damage", ["DELETE FROM pages WHERE seq = 1", *_LOSSES])
-@pytest.mark.xfail(strict=True)
 async def test_the_events_of_a_damaged_journal_end_in_an_error(path, damage):
     await asking.execute_async(store=path, id="r")
     sql(path, damage)
@@ -259,7 +256,6 @@ async def test_the_events_of_a_damaged_journal_end_in_an_error(path, damage):
 
 
 @pytest.mark.parametrize("damage", _LOSSES)
-@pytest.mark.xfail(strict=True)
 async def test_an_output_that_is_lost_is_a_clear_error(path, damage):
     await bulky.execute_async(1, store=path, id="r", deps=[])
     sql(path, damage)
@@ -268,7 +264,6 @@ async def test_an_output_that_is_lost_is_a_clear_error(path, damage):
             _ = (await runtime.get("r").state()).output
 
 
-@pytest.mark.xfail(strict=True)
 async def test_a_damaged_run_of_a_session_is_named_to_the_next(path):
     agent = ds.Agent("agent", model=ScriptedModel(["One.", "Two."]))
     await agent.execute_async(store=path, id="the-first", session="s")

@@ -130,7 +130,6 @@ async def test_a_format_1_run_with_the_rarer_records_finishes_with_nothing_repea
     await finish_detour(store, _records("detour"))
 
 
-@pytest.mark.xfail(strict=True)
 async def test_readers_ignore_types_and_fields_that_they_do_not_know():
     records = [[kind, time, step, data | {"later": 1}] for kind, time, step, data in _records("detour")]
     await finish_detour(None, [records[0], ["invented", records[0][1], "nowhere", {}], *records[1:]])

@@ -490,7 +490,6 @@ async def test_promise_10_a_reader_that_falls_far_behind_misses_nothing(store):
         assert [event.data["payload"] async for event in events if event.type == "step_event"] == list(range(21_000))
 
 
-@pytest.mark.xfail(strict=True)
 async def test_promise_10_a_listener_that_lets_a_cancellation_escape_hears_the_rest(caplog):
     errand, heard = Errand(), []
     errand.gate.open()

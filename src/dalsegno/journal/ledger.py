@@ -293,7 +293,8 @@ class Ledger:
     def _on_question_asked(self, time: float, step: str, data: Data) -> None:
         entry = self.entries[step]
         self._close(entry)
-        entry.question = self.questions[data["id"]] = self.open[data["id"]] = Question(step=step, **data)
+        asked = data["id"], data["kind"], data["prompt"], data["schema"], step, data.get("tool"), data.get("arguments")
+        entry.question = self.questions[data["id"]] = self.open[data["id"]] = Question(*asked)
         entry.status, entry.outcome = "waiting", None
 
     def _on_question_answered(self, time: float, step: str, data: Data) -> None:

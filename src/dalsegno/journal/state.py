@@ -12,7 +12,7 @@ from dalsegno.errors import RunCancelled, RunFailed, RunNotFinished
 from dalsegno.journal.ledger import WAITS, Entry, Ledger
 from dalsegno.journal.messages import Message, Usage
 from dalsegno.journal.questions import Question
-from dalsegno.journal.records import Data, Header, Page, Record, moment, numbered, unpack, whole
+from dalsegno.journal.records import Data, Header, Page, Record, damaged, moment, numbered, unpack, whole
 from dalsegno.journal.snapshot import Snapshot
 from dalsegno.journal.status import DRIVEN, ENDED, Status
 from dalsegno.journal.values import copy
@@ -144,10 +144,15 @@ class RunState(RunSummary, Generic[Output]):
     @cached_property
     def _details(self) -> Data:
         """Of the last change of status, which is nearly always on the last page."""
-        for page in reversed(self._pages):
-            for seq, (kind, _, _, data) in reversed(list(numbered([page]))):
-                if kind == "run_status" and seq <= self._header.seq:
-                    return data
+        if not self._pages or self._pages[-1].seq < self._header.seq:
+            raise damaged("its last records are missing")
+        try:
+            for page in reversed(self._pages):
+                for seq, (kind, _, _, data) in reversed(list(numbered([page]))):
+                    if kind == "run_status" and seq <= self._header.seq:
+                        return data
+        except (TypeError, ValueError) as error:
+            raise damaged(repr(error)) from error
         return {}
 
     @cached_property
@@ -202,4 +207,8 @@ def join_drafts(drafts: Sequence[bytes]) -> dict[str | None, Data]:
 
 def _first_line(header: Header) -> tuple[str, str, str | None, Status, int, Data, datetime, datetime]:
     times = moment(header.created), moment(header.updated)
-    return header.id, header.program, header.session, header.status, header.priority, from_json(header.metadata), *times
+    try:
+        metadata = from_json(header.metadata)
+    except ValueError:  # one damaged run mustn't stop a listing
+        metadata = {}
+    return header.id, header.program, header.session, header.status, header.priority, metadata, *times

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dalsegno.errors import InvalidState
-from dalsegno.journal.records import Event, Header, Page, events, moment, numbered
+from dalsegno.journal.records import Event, Header, Page, damaged, events, moment, numbered
 from dalsegno.journal.state import join_drafts
 from dalsegno.journal.status import Status
 from dalsegno.stores.protocol import Stored
@@ -149,7 +149,17 @@ class Feed(Follower):
         drafts = [
             Event(self._top, self.run_id, "text", step, data, time) for step, data in join_drafts(run.drafts).items()
         ]
-        return self._unseen(events(self.run_id, run.pages)) + self._unseen(drafts, live=True)
+        return self._unseen(self._stored(run)) + self._unseen(drafts, live=True)
+
+    def _stored(self, run: Stored) -> list[Event]:
+        """A gap here is no sign of having fallen behind: reading again would find it again."""
+        try:
+            stored = [event for event in events(self.run_id, run.pages) if event.seq > self.seq]
+        except (LookupError, TypeError, ValueError) as error:
+            raise damaged(repr(error)) from error
+        if len(stored) < run.header.seq - self.seq:
+            raise damaged("records are missing")
+        return stored
 
     def _unseen(self, candidates: Iterable[Event], live: bool = False) -> list[Event]:
         batch = []

@@ -90,6 +90,10 @@ class Listeners:
 async def _guarded(listener: Listener, event: Event, call: Callable[[], Awaitable[Any]]) -> None:
     try:
         await call()
+    except asyncio.CancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        _report(listener, event)  # its own, from a task that it awaited
     except (Exception, SystemExit):
         _report(listener, event)
 

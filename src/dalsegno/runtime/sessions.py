@@ -4,10 +4,10 @@ import asyncio
 import sys
 from contextlib import suppress
 
-from dalsegno.errors import RunNotFound
+from dalsegno.errors import RunNotFound, StoreError
 from dalsegno.journal.conversation import Conversation
 from dalsegno.journal.ledger import Ledger
-from dalsegno.journal.records import Data, Header, unpack
+from dalsegno.journal.records import Data, Header, whole
 from dalsegno.journal.status import ENDED
 from dalsegno.stores.protocol import Connection, Query
 
@@ -27,7 +27,11 @@ async def conversations(store: Connection, created: Data, agent: str) -> list[Co
 
     async def of_run(header: Header) -> list[Conversation]:
         with suppress(RunNotFound):
-            records = [record for page in (await store.read(header.id)).pages for record in unpack(page.body)]
+            run = await store.read(header.id)
+            try:
+                records = whole(run.pages, run.header.seq)
+            except StoreError as error:
+                raise StoreError(f"Run {header.id} of session {session!r} cannot be read. {error}") from None
             if records[0][3]["seed"] == created["seed"]:  # by a slow clock, it may itself have failed before `until`
                 return []
             for end in range(len(records), 0, -1):
