@@ -4,13 +4,16 @@ import asyncio
 import logging
 import socket
 import traceback
+from unittest.mock import Mock
 
+import psycopg
 import pytest
 
 import dalsegno as ds
 from dalsegno.journal.records import Header, Page
 from dalsegno.journal.status import Status
-from dalsegno.stores.postgres import PostgresStore, link, schema
+from dalsegno.stores.postgres import PostgresStore, jobs, link, schema
+from dalsegno.stores.postgres.address import Address
 from dalsegno.stores.protocol import Commit, OwnershipLost, StoreBusy
 from tests.postgres.waiting import eventually
 from tests.support.cable import Cable
@@ -88,6 +91,10 @@ async def test_a_role_needs_only_to_own_the_schema(connect, sql, postgres_url):
         ("postgresql://me:x@hunter2@127.0.0.1:{port}/postgres", ValueError, "percent-encode"),
         ("postgresql://me:hunter2/x@127.0.0.1:{port}/postgres", ValueError, "percent-encode"),
         ("postgresql://me:hunter2%zz@127.0.0.1:{port}/postgres", ValueError, "percent-encode"),
+        ("postgresql://127.0.0.1:hunter2/postgres", ValueError, "malformed"),
+        ("postgresql://127.0.0.1:{port}/postgres&password=hunter2", ValueError, "malformed"),
+        ("postgresql://127.0.0.1:{port}/postgres;Password=hunter2", ValueError, "malformed"),
+        ("postgresql://127.0.0.1?password=hunter2@127.0.0.1:{port}", ValueError, "percent-encode"),
         ("postgresql://me:hunter2@127.0.0.1:{port}/postgres?colour=red", ValueError, "malformed"),
         ("postgresql://me:hunter2@127.0.0.1:{port}/postgres?lease=soon", ValueError, "number of seconds"),
     ],
@@ -180,3 +187,55 @@ async def test_a_database_in_another_encoding_is_refused(postgres, connect):
     postgres.execute("CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0")
     with pytest.raises(ds.StoreError, match="UTF8"):
         await connect(postgres.url("latin"))
+
+
+async def test_a_server_with_no_connection_to_spare_is_reported_as_that(connect, sql, postgres_url):
+    sql("CREATE ROLE thrifty LOGIN PASSWORD 'p' CONNECTION LIMIT 1; CREATE SCHEMA dalsegno AUTHORIZATION thrifty")
+    crowded = await connect(postgres_url.replace("postgres@", "thrifty:p@"))
+    crowded._link.patience, crowded._link.reading.timeout = 0, 0.2
+    async with asyncio.timeout(20):
+        while "too many connections" not in str(*await asyncio.gather(crowded.read("run"), return_exceptions=True)):
+            pass
+
+
+async def test_writes_do_not_take_the_servers_default_isolation(connect, sql, postgres_url):
+    sql(f"ALTER DATABASE {postgres_url.rpartition('/')[2]} SET default_transaction_isolation = serializable")
+    owner = await connect()
+    sql("ALTER TABLE dalsegno.runs ADD CHECK (current_setting('transaction_isolation') = 'read committed')")
+    assert await owner.create(RUNNING, Page(1, b"[]"))
+
+
+async def test_a_claim_that_was_given_back_is_no_death(connect, monkeypatch):
+    owner = await connect()
+    await owner.create(RUNNING._replace(status=Status.QUEUED, owned=False), Page(1, b"[]"))
+    with monkeypatch.context() as outage, pytest.raises(StoreBusy):
+        outage.setattr(owner, "_read", Mock(side_effect=StoreBusy()))
+        await owner.claim("run")
+    assert (await owner.claim("run")).fruitless == 0
+
+
+async def test_fetching_a_job_does_not_read_a_backlog_that_came_to_an_empty_queue(connect, postgres_url):
+    await connect()
+    fetch = "SELECT procrastinate_fetch_job_v2('{q}', id) FROM procrastinate_workers"
+    read = "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname ~ '^procrastinate_jobs'"
+    with psycopg.connect(postgres_url, autocommit=True) as database:
+        database.execute(f"{jobs._SETTINGS}; SELECT procrastinate_register_worker_v1()")
+        database.execute("VACUUM ANALYZE procrastinate_jobs")
+        for _ in range(10):  # as an idle worker does, after which the server keeps its plan
+            database.execute(fetch)
+        database.execute("INSERT INTO procrastinate_jobs (queue_name, task_name) SELECT 'q', generate_series(1, 1000)")
+        with database.transaction():
+            (before,) = database.execute(read).fetchone()
+            database.execute(fetch)
+            assert database.execute(read).fetchone()[0] - before < 20
+
+
+async def test_a_server_that_is_too_old_is_refused(connect, monkeypatch):
+    monkeypatch.setattr(schema, "OLDEST", 99)
+    with pytest.raises(ds.StoreError, match="needs 99 or later"):
+        await connect()
+
+
+def test_of_several_hosts_only_the_primary_will_do():
+    conninfo = Address("postgresql://127.0.0.1:1,127.0.0.1:2/runs").conninfo
+    assert "target_session_attrs=primary" in conninfo

@@ -124,17 +124,31 @@ async def test_a_full_worker_leaves_runs_to_the_others(cluster):
     full.gate("held!").set()
 
 
-async def test_an_urgent_run_displaces_the_lowest_which_continues_by_itself(cluster, jobs):
+async def test_an_urgent_run_displaces_the_lowest_which_continues_by_itself(cluster):
     worker = await cluster.worker(max_running=2)
     low, middle = await cluster.queue("low!", "rest"), await cluster.queue("middle!", priority=1)
     await asyncio.gather(worker.reaches("low!"), worker.reaches("middle!"))
-    urgent = await cluster.queue("urgent", priority=9)
-    await eventually(lambda: jobs() == [(urgent.id, "doing")] and worker.runtime._engine.owners[low.id].leaving)
+    await cluster.queue("urgent", priority=9)
+    await eventually(lambda: worker.runtime._engine.owners[low.id].leaving)
     worker.gate("low!").set()
     await low.until("finished")
     assert worker.began[2:] == ["urgent", "rest"]
     assert (await middle.state()).status == "running"
     worker.gate("middle!").set()
+
+
+async def test_an_urgent_run_does_not_wait_for_one_workers_long_step_while_another_has_room(cluster, monkeypatch):
+    monkeypatch.setattr("dalsegno.stores.postgres.jobs.HOLD", 0.05)
+    full = await cluster.worker(max_running=1)
+    low = await cluster.queue("low!", "rest")
+    await full.reaches("low!")
+    urgent = await cluster.queue("urgent", priority=9)
+    await eventually(lambda: full.runtime._engine.owners[low.id].leaving)
+    free = await cluster.worker(max_running=1)
+    await urgent.until("finished", timeout=20)
+    full.gate("low!").set()
+    await low.until("finished")
+    assert (free.began[0], sorted(full.began + free.began)) == ("urgent", ["low!", "rest", "urgent"])
 
 
 async def test_a_timer_wakes_its_run_on_a_worker_that_came_later(cluster):

@@ -20,6 +20,7 @@ _DEFAULTS = {
     "keepalives_interval": "2",
     "keepalives_count": "3",
     "tcp_user_timeout": "11000",
+    "target_session_attrs": "primary",  # after a failover, the first of several hosts may be back as a standby
 }
 # A second @ means a password with a bare @ or /, part of which libpq would take for a host and quote in its errors.
 _URL = re.compile(r"(?P<place>postgres(?:ql)?://(?:[^@/]*@)?[^@?]*)(?:\?(?P<query>[^@]*))?")
@@ -38,7 +39,7 @@ class Address:
         others = "&".join(option for option in options if not option.startswith("lease="))
         self.lease = _seconds(lease if lease is not None else leases[-1] if leases else LEASE)
         given = _parsed(f"{parts['place']}?{others}" if others else parts["place"])
-        if given is None:
+        if given is None or _misplaced(url, given):
             raise ValueError(_MALFORMED)
         self.conninfo = make_conninfo(**(_DEFAULTS | given | {"client_encoding": "UTF8"}))
         port = f":{given['port']}" if "port" in given else ""
@@ -56,7 +57,7 @@ class Address:
 
 
 _FIXES = {
-    None: "Check the URL's user, password and database.",
+    None: "Check the URL's host, user, password and database.",
     "25006": "Point the URL at the primary server.",
     "42501": "The role must own the schema dalsegno, or be allowed to create it.",
     "53100": "Free some space on the server; what was committed is intact.",
@@ -70,6 +71,15 @@ def _parsed(url: str) -> dict[str, str] | None:
         return {name: str(value) for name, value in conninfo_to_dict(url).items()}
     except (psycopg.Error, UnicodeError):
         return None
+
+
+def _misplaced(url: str, given: dict[str, str]) -> bool:
+    """Whether a slip has put what may be a password, or part of one, where errors would quote it."""
+    return bool(
+        re.search("[^0-9,]", given.get("port", ""))  # user:password with no @host
+        or re.search("[?&]password=.*@", url)
+        or any("password=" in value.lower() for name, value in given.items() if not name.endswith("password"))
+    )
 
 
 def _seconds(lease: float | str) -> float:

@@ -27,7 +27,7 @@ CREATE TABLE runs (
     wake_at float8,
     owner bigint,
     epoch bigint NOT NULL DEFAULT 1,
-    written bigint NOT NULL DEFAULT 1,  -- the epoch of the last commit
+    written bigint NOT NULL DEFAULT 1,  -- each epoch past this is an owner that died before its first commit
     posted bigint NOT NULL DEFAULT 0,  -- the last command's number, and 0 while the inbox is empty
     watchers bigint[] NOT NULL DEFAULT '{}',  -- the connections to notify of each write
     job bigint REFERENCES procrastinate_jobs ON DELETE SET NULL  -- what will bring the run to a worker
@@ -57,6 +57,10 @@ CREATE VIEW headers AS
 SELECT runs.*, alive.id IS NOT NULL AS owned,
     CASE WHEN alive.id IS NULL AND status IN ('running', 'suspended') THEN 'orphaned' ELSE status END AS seen
 FROM runs LEFT JOIN alive ON alive.id = owner;
+
+-- The queue is mostly empty, and a plan made for that reads all of a sudden backlog, or sorts it, for each job.
+ALTER FUNCTION procrastinate_fetch_job_v2
+SET plan_cache_mode = force_custom_plan SET enable_sort = off SET enable_bitmapscan = off;
 
 -- A queue for each program. Its name is part of a channel's, which has 63 bytes at most.
 CREATE FUNCTION queue_of(program text) RETURNS text LANGUAGE sql STABLE
@@ -191,6 +195,7 @@ BEGIN
         END IF;
     WHEN 'disown' THEN
         IF it.owner = me AND it.epoch = (call -> 'epoch')::bigint THEN
+            UPDATE runs SET written = least(written + 1, epoch) WHERE number = it.number;  -- it is not a death
             PERFORM disown(it, clock);
         END IF;
     WHEN 'post' THEN

@@ -26,6 +26,7 @@ log = logging.getLogger("dalsegno")
 
 POLL = 0.25  # nothing announces that a timer's job has come due
 COURTESY = 0.1  # how long a full worker leaves an urgent run to workers with room
+HOLD = 1.0  # how long it keeps that run from them, while it waits for its own lowest to step aside
 AT_ONCE = 32  # jobs between their fetch and their claim
 SWEEP_SIZE = 500  # as in format_1.sql
 
@@ -71,7 +72,9 @@ class Jobs:
 
         @app.task(name="wake", pass_context=True)
         async def wake(context: JobContext, run: str) -> None:
-            await self._taker.offer(run, context.job.priority)
+            with suppress(TimeoutError):  # the offer stands, and a sweep makes a job for whoever has room sooner
+                async with asyncio.timeout(None if self._taker.bar == -math.inf else HOLD):
+                    await self._taker.offer(run, context.job.priority)
 
         async with self._link.pool(3, _SETTINGS) as pool, app.open_async(pool), asyncio.TaskGroup() as tasks:
             working = app.run_worker_async(

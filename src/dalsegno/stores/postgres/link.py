@@ -7,7 +7,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, Self
 
 import psycopg
 from psycopg import AsyncConnection, pq
@@ -23,8 +23,24 @@ POLL = 1.0  # a lease runs out without a notification, and a pooler may drop the
 RETRY = 0.25
 SILENCE = 30.0  # a statement unanswered for this long has lost its connection
 
+# Row locks keep writes apart. Under a stricter default, a batch that met another's would fail whole.
+_ISOLATION = "SET default_transaction_isolation = 'read committed'"
+
 Database = AsyncConnection[tuple[Any, ...]]
 Pool = AsyncConnectionPool[Database]
+
+
+class Pooled(Database):
+    """Says why it could not connect. A pool tells those who wait only that their time is up."""
+
+    @classmethod
+    async def connect(cls, conninfo: str = "", **options: Any) -> Self:
+        failed = options.pop("failed")
+        try:
+            return await super().connect(conninfo, **options)
+        except psycopg.Error as error:
+            failed(error)
+            raise
 
 
 class Link:
@@ -67,14 +83,17 @@ class Link:
     def pool(self, size: int, settings: str = "") -> Pool:
         """An unopened pool, whose statements end when the link is closed."""
 
+        def failed(error: psycopg.Error) -> None:
+            self._cause = error
+
         async def configure(database: Database) -> None:
             self._databases.add(database)
             await database.set_autocommit(True)
-            if settings:
-                await database.execute(settings.encode())
+            await database.execute(f"{_ISOLATION}; {settings}".encode())
 
         # The pool's own back-off would outlast an outage by minutes, so it gives up at once and the listener redials.
         options: dict[str, Any] = {"min_size": 0, "max_size": size, "timeout": 2, "reconnect_timeout": 0}
+        options |= {"connection_class": Pooled, "kwargs": {"failed": failed}}
         return Pool(self.address.conninfo, configure=configure, open=False, num_workers=1, **options)
 
     async def fetch(self, pool: Pool, statement: str, values: Sequence[Any], *, prepare: bool = True) -> list[Any]:

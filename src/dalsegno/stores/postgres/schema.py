@@ -9,6 +9,7 @@ from psycopg import AsyncConnection
 from dalsegno.errors import StoreError
 from dalsegno.stores.postgres.address import Address
 
+OLDEST = 14  # the first with `RETURN` as a function's body
 _LOCK = 0x6453676E  # "dSgn"
 
 
@@ -39,6 +40,8 @@ async def prepare(database: AsyncConnection[Any], address: Address) -> None:
 
 async def _version(database: AsyncConnection[Any], address: Address) -> int | None:
     """None without the schema, and 0 while it is empty."""
+    if (release := database.info.server_version // 10_000) < OLDEST:
+        raise StoreError(f"The store {address} runs PostgreSQL {release}. dalsegno needs {OLDEST} or later.")
     if (encoding := database.info.parameter_status("server_encoding")) != "UTF8":
         raise StoreError(f"The store {address} is encoded in {encoding}. Give dalsegno a database in UTF8.")
     cursor = await database.execute(
