@@ -3,6 +3,7 @@
     uv run --with-requirements benchmarks/peers/requirements.txt python -m benchmarks.postgres
 
 Each measurement has a process and a database of its own. Step bodies do nothing, and every result is checked.
+LangGraph's functional API is included, although it can lose a finished result when its process is killed.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from typing import TypedDict
 import psycopg
 
 import dalsegno as ds
-from benchmarks.trial import Stopwatch, check
+from benchmarks.trial import WARM_UP, Stopwatch, check
 
 RUNS, STEPS, ANSWERS = 200, 20, 200
 PEER_CONNECTIONS = 20  # DBOS's default
@@ -52,14 +53,15 @@ async def question() -> float:
 
 async def ours(url, runs=RUNS, steps=STEPS):
     async with ds.Runtime(url) as runtime:
-        await runtime.start(count, 10).result()
+        await runtime.start(count, WARM_UP).result()
         with Stopwatch() as watch:
             states = await asyncio.gather(*[runtime.start(count, steps).result() for _ in range(runs)])
         return _rate(watch, [state.output for state in states], runs, steps)
 
 
-async def langgraph(url):
+async def langgraph(url, api):
     from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+    from langgraph.func import entrypoint, task
     from langgraph.graph import END, START, StateGraph
     from langgraph.types import Command
 
@@ -70,6 +72,21 @@ async def langgraph(url):
         number = state["number"] + 1
         return Command(update={"number": number}, goto="step" if number < STEPS else END)
 
+    @task
+    async def plus_one(number):
+        return number + 1
+
+    async def loop(state):
+        number = state["number"]
+        while number < STEPS:
+            number = await plus_one(number)
+        return {"number": number}
+
+    def compiled(saver):
+        if api == "functional":
+            return entrypoint(checkpointer=saver)(loop)
+        return StateGraph(Counter).add_node(step).add_edge(START, "step").compile(saver)
+
     async def run(graph, name):
         config = {"configurable": {"thread_id": name}, "recursion_limit": 1_000}
         return (await graph.ainvoke({"number": 0}, config, durability="sync"))["number"]
@@ -79,8 +96,8 @@ async def langgraph(url):
             await stack.enter_async_context(AsyncPostgresSaver.from_conn_string(url)) for _ in range(PEER_CONNECTIONS)
         ]
         await savers[0].setup()
-        graphs = [StateGraph(Counter).add_node(step).add_edge(START, "step").compile(saver) for saver in savers]
-        await run(graphs[0], "warm")
+        graphs = list(map(compiled, savers))
+        await asyncio.gather(*(run(graph, f"warm {n}") for n, graph in enumerate(graphs)))
         with Stopwatch() as watch:
             outputs = await asyncio.gather(*(run(graphs[n % len(graphs)], str(n)) for n in range(RUNS)))
     return _rate(watch, outputs)
@@ -90,7 +107,8 @@ async def langgraph(url):
 def _launched(url):
     from dbos import DBOS
 
-    DBOS(config={"name": "bench", "system_database_url": url, "application_version": "1", "log_level": "ERROR"})
+    config = {"name": "bench", "system_database_url": url, "application_version": "1", "log_level": "ERROR"}
+    DBOS(config=config | {"enable_otlp": False, "db_engine_kwargs": {"pool_pre_ping": False}})  # spares a round trip
     DBOS.launch()
     yield
     DBOS.destroy()
@@ -112,7 +130,7 @@ async def dbos_threads(url):
 
     def measure():
         with _launched(url), ThreadPoolExecutor(RUNS) as threads:
-            chain(10)
+            list(threads.map(chain, [WARM_UP] * PEER_CONNECTIONS))
             with Stopwatch() as watch:
                 outputs = list(threads.map(chain, [STEPS] * RUNS))
         return _rate(watch, outputs)
@@ -135,7 +153,7 @@ async def dbos_async(url):
         return number
 
     with _launched(url):
-        await chain(10)
+        await asyncio.gather(*(chain(WARM_UP) for _ in range(PEER_CONNECTIONS)))
         with Stopwatch() as watch:
             outputs = await asyncio.gather(*(chain(STEPS) for _ in range(RUNS)))
     return _rate(watch, outputs)
@@ -223,13 +241,17 @@ def _row(server, title, workload, *args, repeats=1):
             printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=environment).stdout
         trials.append(json.loads(printed.splitlines()[-1]))
     figures = {name: statistics.median(trial[name] for trial in trials) for name in trials[0]}
-    print(f"| {title} | {', '.join(f'{value:,.0f} {name}' for name, value in figures.items())} |", flush=True)
+    cells = []
+    for name, middle in figures.items():
+        each = sorted(trial[name] for trial in trials)
+        cells.append(f"{middle:,.0f} {name}" + (f" ({each[0]:,.0f}–{each[-1]:,.0f})" if each[1:] else ""))
+    print(f"| {title} | {', '.join(cells)} |", flush=True)
     return figures
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--repeats", type=int, default=3, help="of which the median is shown")
+    parser.add_argument("--repeats", type=int, default=3, help="of which the median and range are shown")
     parser.add_argument("--waiting", type=int, default=1_000_000, help="runs beside which an answer is timed again")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--one", nargs=3, metavar=("WORKLOAD", "URL", "ARGUMENTS"), help=argparse.SUPPRESS)
@@ -240,12 +262,13 @@ def main():
 
     from tests.support.postgres import Postgres
 
-    peers = {"DBOS, threads": dbos_threads, "DBOS, async": dbos_async, "LangGraph, durability=sync": langgraph}
+    peers = {"DBOS, threads": [dbos_threads], "DBOS, async": [dbos_async]}
+    peers |= {f"LangGraph {api}, durability=sync": [langgraph, api] for api in ("graph", "functional")}
     with Postgres(durable=True) as server:
         print("| Measurement | Figures |\n|---|---|")
         rates = [
-            _row(server, f"{title}: {RUNS} runs of {STEPS} steps", workload, repeats=options.repeats)["steps/s"]
-            for title, workload in ({"dalsegno": ours} | ({} if options.no_peers else peers)).items()
+            _row(server, f"{title}: {RUNS} runs of {STEPS} steps", *workload, repeats=options.repeats)["steps/s"]
+            for title, workload in ({"dalsegno": [ours]} | ({} if options.no_peers else peers)).items()
         ]
         if rates[1:]:
             print(f"| dalsegno over the best peer | {rates[0] / max(rates[1:]):.1f}× |")
