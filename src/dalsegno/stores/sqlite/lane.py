@@ -4,6 +4,7 @@ import asyncio
 import queue
 import sqlite3
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +16,8 @@ T = TypeVar("T")
 Job = tuple[asyncio.Future[Any], Callable[..., Any], tuple[Any, ...]]
 Outcome = tuple[Any, BaseException | None]
 
-POLL = 0.025  # how often to look for other processes' writes
+POLL = 0.035  # how often to look for other processes' writes
+EAGER_POLL = 0.003  # and while one is expected
 
 
 class Lane:
@@ -25,6 +27,7 @@ class Lane:
         self._gathering: list[Job] = []
         self._batches: queue.SimpleQueue[list[Job] | None] = queue.SimpleQueue()
         self._busy = False
+        self._eager_until = 0.0
         self._database: sqlite3.Connection | None = None
         self._closed = self._loop.create_future()
         self._last: Callable[[], None] | None = None
@@ -42,6 +45,10 @@ class Lane:
             self._busy = True
             self._loop.call_soon(self._send)  # after this turn of the loop, whose other calls then come along
         return future
+
+    def expect_a_write(self) -> None:
+        """Another process is about to write, once its own next look has shown it why."""
+        self._eager_until = time.monotonic() + 3 * POLL
 
     async def close(self, last: Callable[[], None] = lambda: None) -> None:
         self._send()
@@ -69,8 +76,9 @@ class Lane:
     def _serve(self) -> None:
         version = None
         while True:
+            poll = EAGER_POLL if time.monotonic() < self._eager_until else POLL
             try:
-                batch = self._batches.get(timeout=POLL if self._changed else None)
+                batch = self._batches.get(timeout=poll if self._changed else None)
             except queue.Empty:
                 batch = []
             if batch is None:

@@ -55,6 +55,7 @@ class SQLiteConnection:
         return self._writer.call(self._commit, commit)
 
     def post(self, run_id: str, body: bytes) -> Awaitable[bool]:
+        self._reader.expect_a_write()
         return self._writer.call(self._post, run_id, body)
 
     def commanded(self) -> Awaitable[Collection[str]]:
