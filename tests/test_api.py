@@ -61,7 +61,13 @@ async def report(url: str) -> float:
     await fetch(3)  # type: ignore[arg-type]
     return 1.0
 
+class Shop:
+    @ds.flow
+    async def sell(self, number: int) -> Page:
+        return Page("sold")
+
 async def main(runtime: ds.Runtime) -> None:
+    assert_type(await Shop().sell(1), Page)
     assert_type(report.execute("a").output, float)
     assert_type(ds.Agent("a", model="local").execute("a").output, str)
     assert_type(runtime.start(report, "a"), ds.Run[float])

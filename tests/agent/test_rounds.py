@@ -288,3 +288,22 @@ async def test_a_timeout_is_told_to_the_model_only_for_an_idempotent_tool():
 def test_a_mistake_in_a_definition_is_named_at_once(options, error, names):
     with pytest.raises(error, match=names):
         ds.Agent("x", **{"model": "local", **options})
+
+
+@pytest.mark.parametrize("item", [{"text": "Hi."}, ds.Reply("Hi."), ds.Reply(ds.Message("assistant", "Hi.")), None])
+async def test_a_model_that_breaks_the_protocol_is_told_what_to_yield(item):
+    class Own:
+        name = "own"
+
+        async def yielding(self, request):
+            yield item
+
+        def stream(self, request):
+            return self.yielding(request) if item else ["Hi."]
+
+    assert "Make it an async generator" in (await ds.Agent("x", model=Own()).execute_async("Go.")).error
+
+
+def test_an_image_is_not_made_of_a_files_name():
+    with pytest.raises(TypeError, match="read_bytes"):
+        ds.Image("cat.png", "image/png")

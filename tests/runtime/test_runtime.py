@@ -3,6 +3,7 @@ import gc
 import signal
 import threading
 from contextlib import aclosing
+from pathlib import Path
 
 import pytest
 
@@ -248,3 +249,20 @@ async def test_leaving_an_async_execution_pauses_the_run(store, how):
     async with ds.Runtime(store) as runtime:
         state = await runtime.get("j").state()
     assert (state.status, statuses(state), state.steps[0].partial) == ("paused", {"model": "interrupted"}, "Hel")
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "fix"),
+    [
+        ({"listeners": [ds.ConsoleListener]}, TypeError, "ConsoleListener()"),
+        ({"model": "local"}, TypeError, "models="),
+        ({"store": Path("postgresql://app:hunter2@127.0.0.1/runs")}, ValueError, "postgresql://user@host"),
+        ({"store": "host=127.0.0.1 password=hunter2"}, ValueError, "postgresql://user@host"),
+    ],
+)
+def test_a_likely_slip_in_the_options_is_refused_with_its_fix(options, error, fix, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(error) as refusal:
+        in_a_row().execute(**options)
+    assert fix in str(refusal.value)
+    assert "hunter2" not in str(refusal.value)

@@ -202,7 +202,10 @@ def by_name(agent: str, tools: Iterable[Offered]) -> dict[str, Offered]:
     for tool in tools:
         name = _acceptable(tool.name)
         if named.setdefault(name, tool) is not tool:
-            raise ValueError(f"Agent {agent} has two tools that a model would know as {name!r}. Rename one, in ASCII.")
+            raise ValueError(
+                f"Agent {agent} has two tools that a model would know as {name!r}. "
+                "Rename one, in ASCII, or give one to a sub-agent."
+            )
     return named
 
 

@@ -18,6 +18,10 @@ class Image:
     media_type: str
     type: Literal["image"] = "image"
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.data, bytes | bytearray):
+            raise TypeError(f"An image takes bytes, not {type(self.data).__name__}. For a file: path.read_bytes().")
+
 
 @dataclass(frozen=True, slots=True)
 class Reasoning:

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from dalsegno.errors import ModelError
 from dalsegno.journal.codec import ANY, Codec
+from dalsegno.journal.messages import Reasoning
 from dalsegno.journal.records import Data
 from dalsegno.kernel.attempt import Attempt
 from dalsegno.kernel.call import Call, Retry, backing_off
@@ -61,11 +62,16 @@ async def reply_to(attempt: Attempt, model: Model, request: Request, *, aloud: b
     """One streamed call. Raises ModelError if the reply was refused or cut at the token limit."""
     reply, stream = None, model.stream(request)
     try:
+        if not hasattr(stream, "__aiter__"):
+            raise _misshapen(model, stream)
         async for item in stream:
-            if isinstance(item, Reply):
+            if isinstance(item, (str, Reasoning)):
+                if aloud:
+                    attempt.say(item) if isinstance(item, str) else attempt.think(item.text)
+            elif isinstance(item, Reply) and isinstance(getattr(item.message, "parts", None), (tuple, list)):
                 reply = item
-            elif aloud:
-                attempt.say(item) if isinstance(item, str) else attempt.think(item.text)
+            else:
+                raise _misshapen(model, item)
     except BaseException:
         if isinstance(stream, AsyncGenerator):
             await stream.aclose()
@@ -81,6 +87,13 @@ async def reply_to(attempt: Attempt, model: Model, request: Request, *, aloud: b
         said = f": {reply.message.text[:500]}" if reply.message.text else "."
         raise ModelError(f"{model.name} refused to answer{said} Change the request with edit(), and resume.")
     return reply
+
+
+def _misshapen(model: Model, found: object) -> TypeError:
+    return TypeError(
+        f"{model.name}'s stream() gave {found!r:.100}. Make it an async generator that yields text and ds.Reasoning, "
+        'and last ds.Reply(ds.Message("assistant", (ds.Text(text),))).'
+    )
 
 
 def _name(model: str | Model) -> str:

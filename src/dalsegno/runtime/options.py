@@ -47,6 +47,9 @@ def statuses(value: Iterable[str] | str) -> frozenset[Status]:
 
 def listeners(value: Any) -> tuple[Any, ...]:
     found = (value,) if callable(value) else tuple(value)
-    if not all(map(callable, found)):
-        raise TypeError("listeners must be functions of an event.")
+    for each in found:
+        if isinstance(each, type):
+            raise TypeError(f"{each.__name__} is a class. For a listener, call it: {each.__name__}().")
+        if not callable(each):
+            raise TypeError(f"listeners must be functions of an event, not {type(each).__name__}.")
     return found

@@ -139,6 +139,8 @@ class Program(ABC, Generic[Input, Output]):
                 "A breakpoint would hold this run for ever: with no store, nothing else can reach it to resume it. "
                 "Use runtime.start(), which gives the run's handle."
             )
+        if "model" in options:
+            raise TypeError('To run it on another model, pass models={"*": model}.')
         listeners = options.pop("listeners", ())
         settings = {name: options.pop(name) for name in ("store", "deps", "models") if name in options}
         return Runtime(programs=[self], listeners=listeners, **settings)
