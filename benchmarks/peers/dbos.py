@@ -36,6 +36,7 @@ def launched(path: Path) -> Iterator[None]:
             "system_database_url": f"sqlite:///{path}",
             "enable_otlp": False,
             "log_level": "ERROR",
+            "db_engine_kwargs": {"pool_pre_ping": False},
         }
     )
     DBOS.launch()

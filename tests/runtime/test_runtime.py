@@ -112,6 +112,26 @@ async def test_an_urgent_run_displaces_the_lowest_which_returns_by_itself(store,
     assert ran == ["low", "urgent", "usual", "more"]
 
 
+async def test_with_no_room_at_all_every_run_is_left_to_the_workers(store):
+    @ds.step
+    async def where():
+        return ds.context().deps
+
+    @ds.flow
+    async def job():
+        return [await where(), await ds.ask("Go?"), await where()]
+
+    async with ds.Runtime(store, deps="front", max_running=0) as front:
+        run = front.start(job, priority=9)
+        assert (await run.state()).status == "queued"
+        async with ds.Runtime(store, deps="worker", programs=[job], worker=True):
+            assert (await run.result()).status == "waiting"
+            await run.answer("Yes.")
+            assert (await run.result()).output == ["worker", "Yes.", "worker"]
+    with pytest.raises(ValueError, match="worker=False"):
+        ds.Runtime(store, max_running=0, worker=True)
+
+
 async def test_max_running_holds_for_resumed_runs_too():
     inside, most = [], []
 

@@ -156,11 +156,11 @@ class Engine:
                 arrived()
                 await reply
                 return seq
-            ticket, watch = secrets.token_hex(8), Watch(self, run_id)
-            seq = (await watch.refresh()).header.seq
+            ticket = secrets.token_hex(8)
+            seq = next((header.seq for header in await self.store.headers([run_id])), 0)
             if await self.store.post(run_id, to_json(command | {"ticket": ticket})):
                 arrived()
-                await self._verdict(watch, ticket, seq)
+                await self._verdict(run_id, ticket, seq)
                 return seq
 
     async def take(self, run_id: str) -> None:
@@ -199,9 +199,9 @@ class Engine:
             self.news.committed(owner, claim.run.pages[0], False)
         return owner
 
-    async def _verdict(self, watch: Watch, ticket: str, after: int) -> None:
+    async def _verdict(self, run_id: str, ticket: str, after: int) -> None:
         """Wait for the owner elsewhere to obey a posted command. If it dies first, its inbox is obeyed here."""
-        watch.outdate()  # that owner may have come and gone since the last read, and left the header as it was
+        watch = Watch(self, run_id, after)
         while True:
             run = await watch.changed()
             for _, (kind, _, _, data) in numbered(page for page in run.pages if page.seq > after):
@@ -210,7 +210,7 @@ class Engine:
                         raise rebuild(data["error"])
                     return
             after = run.header.seq
-            if not run.header.owned and (owner := await self._owner(watch.run_id)):
+            if not run.header.owned and (owner := await self._owner(run_id)):
                 await owner.command({"verb": "nothing"})
                 watch.stale = True
 

@@ -54,14 +54,15 @@ class Follower:
 
 
 class Watch(Follower):
-    """Gathers a run's pages, for its status and its state."""
+    """Gathers a run's pages beyond record `after`, for its status and its state."""
 
-    def __init__(self, engine: "Engine", run_id: str) -> None:
+    def __init__(self, engine: "Engine", run_id: str, after: int = 0) -> None:
         super().__init__(engine, run_id)
         self.pages: list[Page] = []
+        self._after = after
 
     async def refresh(self) -> Stored:
-        stored = await self._read(self.pages[-1].seq if self.pages else 0)
+        stored = await self._read(self.pages[-1].seq if self.pages else self._after)
         self.pages += stored.pages
         return Stored(stored.header, list(self.pages), stored.drafts)
 

@@ -61,7 +61,9 @@ class Runtime:
                 raise ValueError(f"Two programs are named {program.name!r}. Runs find theirs by name, so rename one.")
         if models is not None and not isinstance(models, Mapping):
             raise TypeError('models must be a dict from names to models, such as {"*": model}.')
-        limit = None if max_running is None else options.whole(max_running, "max_running", 1)
+        limit = None if max_running is None else options.whole(max_running, "max_running", 0)
+        if limit == 0 and (worker or store is None):
+            raise ValueError("max_running=0 leaves every run to workers, so it needs a store, and worker=False.")
         self._new_engine = partial(
             Engine, self._programs, options.listeners(listeners), deps, dict(models or {}), limit, worker
         )

@@ -101,6 +101,8 @@ class Scheduler:
 
     def left(self, header: Header) -> None:
         """This runtime has a run's program, and has created the run or let go of it."""
+        if self._limit == 0:
+            return
         self._wakes.pop(header.id, None)
         if header.status is Status.QUEUED and not self._dispatched:
             self._enqueue(header.priority, header.id)
