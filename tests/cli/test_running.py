@@ -98,7 +98,7 @@ def test_answers_take_their_questions_types(dalsegno):
     assert "Your name?" in asked.stderr
     assert "dalsegno answer r VALUE" in asked.stderr
     assert dalsegno.json("answer", "r", "007", code=3)["questions"][0]["prompt"] == "Your age?"
-    assert "must be JSON" in dalsegno.refuses("answer", "r", "forty")
+    assert "Give a whole number" in dalsegno.refuses("answer", "r", "forty")
     assert "stays open" in dalsegno.refuses("answer", "r", "1.5")
     assert dalsegno.json("answer", "r", "40")["output"] == {"name": "007", "age": 40}
     assert dalsegno.effects == ["charge 1"]
@@ -185,8 +185,8 @@ def test_a_missing_server_is_named_while_the_call_is_retried(dalsegno):
 @pytest.mark.parametrize(
     ("package", "words", "code", "extra"),
     [
-        ("fastapi", ["serve", "--app", "hiding.py", "--port", "0"], 2, "`server` extra"),
-        ("psycopg", ["ls", "--app", "hiding.py", "--store", "postgresql://"], 1, "`postgres` extra"),
+        ("fastapi", ["serve", "--app", "hiding.py", "--port", "0"], 2, "pip install '.[server]'"),
+        ("psycopg", ["ls", "--app", "hiding.py", "--store", "postgresql://"], 1, "pip install '.[postgres]'"),
     ],
 )
 def test_a_missing_extra_is_one_line(dalsegno, package, words, code, extra):

@@ -140,7 +140,14 @@ async def test_a_missing_extra_says_what_to_install(strict_anthropic, monkeypatc
     assert "pip install '.[anthropic]'" in str(await failure(strict_anthropic.model()))
 
 
-async def test_an_address_without_a_scheme_is_explained(strict):
-    error = await failure(strict.model(base_url=strict.url.removeprefix("http://")))
+@pytest.mark.parametrize("form", ["{}", "http://{}a/v1"])
+async def test_an_address_without_a_scheme_or_with_a_bad_port_is_explained(strict, form):
+    error = await failure(strict.model(base_url=form.format(strict.url.split("/")[2])))
     assert "http://" in str(error)
     assert not error.passing
+
+
+@pytest.mark.parametrize("settings", [{"timeout": "30"}, {"timeout": -1}, {"extra_headers": {"a": 1}}])
+async def test_a_setting_of_the_wrong_kind_is_named(strict_chat, settings):
+    with pytest.raises((TypeError, ValueError), match=f"setting '{min(settings)}' must be"):
+        await ask(strict_chat.model(), settings=settings)

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from pydantic import SecretStr
 
 from dalsegno.models import model
 from tests.models.talk import ask, failure
@@ -20,6 +21,12 @@ def test_an_option_that_makes_no_sense_is_named(option):
         model("local", **option)
 
 
+@pytest.mark.parametrize("option", [{"name": None}, {"api_key": SecretStr("k")}])
+def test_what_should_be_text_is_named(option):
+    with pytest.raises(TypeError, match=f"{min(option)} must be text"):
+        model(**{"name": "openai:a"} | option)
+
+
 def test_naming_a_model_loads_nothing_heavy():
     script = """
 import sys
@@ -35,7 +42,7 @@ print(*sys.modules)
 async def test_the_environment_is_read_at_first_use(strict, monkeypatch):
     named = model(strict.name)
     for variable, value in strict.env.items():
-        monkeypatch.setenv(variable, value)
+        monkeypatch.setenv(variable, f"{value}\n")
     strict.script("Hello.")
     assert (await ask(named)).text == "Hello."
 

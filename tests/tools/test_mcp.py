@@ -275,6 +275,7 @@ async def test_a_server_may_be_added_to_a_stopped_run_and_every_page_is_listed(t
         (None, {}, "a URL, or a command"),
         ("ws://127.0.0.1/mcp", {}, "must start with http"),
         ("localhost:8000/mcp", {}, "must start with http"),
+        ("server it's", {}, "as a list"),
         ("server", {"idempotent": "search"}, "list of tool names"),
         ("server", {"approval": "search"}, "list of tool names"),
         ("server", {"headers": TOKEN}, "use env="),

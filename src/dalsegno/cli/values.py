@@ -89,7 +89,10 @@ def typed(text: str, schema: Data, what: str) -> Any:
         return _BOOLEANS[text.strip().lower()]
     if kinds == {"boolean"} and text.strip() != "null":
         raise ValueError(f"{what} must be yes or no, not {brief(text, 40)!r}.")
-    return as_json(text, what)
+    try:
+        return as_json(text, what)
+    except ValueError as error:
+        raise ValueError(f"{error} Give {_ways(schema)}.") from None
 
 
 def _branches(schema: Any, root: Data, depth: int = 0) -> list[Data]:
@@ -131,12 +134,16 @@ def answer_to(question: Question, text: str) -> Any:
 def how_to_answer(question: Question) -> str:
     if question.kind != "input":
         return "retry, fail, or result VALUE" if question.kind == "in_doubt" else "yes, no [REASON], or edit KEY=VALUE"
+    return _ways(question.schema)
+
+
+def _ways(schema: Data) -> str:
     ways = []
-    for branch in _branches(question.schema, question.schema):
+    for branch in _branches(schema, schema):
         if "enum" in branch:
             ways += [brief(choice) for choice in branch["enum"]]
         elif "properties" in branch:
-            ways.append(f"a JSON object with {', '.join(branch['properties'])}")
+            ways.append(f"a JSON object ({', '.join(branch['properties'])})")
         else:
             ways.append(_KINDS.get(branch.get("type", ""), "text"))
     return " or ".join(dict.fromkeys(ways))

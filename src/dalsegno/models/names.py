@@ -19,6 +19,9 @@ def model(
     Nothing is loaded, read from the environment or sent until its first call. `per_minute` and `max_concurrent` limit
     the calls made through this object, from all threads together.
     """
+    for argument, value in ("name", name), ("base_url", base_url or ""), ("api_key", api_key or ""):
+        if not isinstance(value, str):
+            raise TypeError(f"A model's {argument} must be text, not {type(value).__name__}.")
     limits = Limits(per_minute, max_concurrent)
     if name == "local":
         if base_url or api_key:

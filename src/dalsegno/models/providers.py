@@ -44,7 +44,7 @@ class Endpoint:
 
     @property
     def url(self) -> str:
-        url = self.base_url or os.environ.get(self.provider.url_variable) or self.provider.default_url
+        url = (self.base_url or os.environ.get(self.provider.url_variable) or self.provider.default_url).strip()
         if self.provider is not _OLLAMA:
             return url
         # Ollama's own tools take a bare host, and its Chat Completions live under /v1.
@@ -64,8 +64,8 @@ class Endpoint:
     def connect(self, name: str) -> Any:
         """A new SDK client for the model `name`. This blocks, for a second or two the first time."""
         provider, url, key = self.provider, self.url, self.key
-        if not url.startswith(("http://", "https://")):
-            raise ModelError(f"{name}: base_url= or {provider.url_variable} must start with http:// or https://.")
+        if not _is_address(url):
+            raise ModelError(f"{name}: base_url= or {provider.url_variable} must be an http:// or https:// address.")
         if not key and url.rstrip("/") == provider.default_url:
             raise ModelError(f"{name} needs an API key: set {provider.key_variable}, or use the model 'local'.")
         if not (key.isascii() and key.isprintable()):
@@ -78,3 +78,11 @@ class Endpoint:
             ) from error
         # The SDKs insist on a key, which a server of one's own seldom wants.
         return getattr(sdk, provider.client)(base_url=url, api_key=key or "no-key-was-given", max_retries=0)
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:  # such as a port that is no number
+        return False

@@ -1,7 +1,7 @@
 """A model on a server, called through its provider's SDK."""
 
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from json import JSONDecodeError
 
 from dalsegno.errors import ModelError
@@ -33,6 +33,10 @@ class RemoteModel:
         settings = dict(request.settings)
         silence = settings.pop("timeout", None) or SILENCE_SECONDS
         headers = settings.pop("extra_headers", None) or {}
+        if not (isinstance(silence, int | float) and silence > 0):
+            raise ValueError(f"The setting 'timeout' must be a number of seconds above 0, not {silence!r}.")
+        if not (isinstance(headers, Mapping) and all(isinstance(value, str) for value in headers.values())):
+            raise TypeError("The setting 'extra_headers' must be a dict from names to text.")
         failure: ModelError | None = None
         async with self._limits.call(), self._clients.borrow() as client:
             sdk = sys.modules[provider.sdk]

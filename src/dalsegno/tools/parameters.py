@@ -43,7 +43,7 @@ class Parameters:
         except PydanticUserError as error:
             raise TypeError(
                 f"Tool {name} has a parameter that a model cannot fill in: {error.message.partition('. ')[0]}. "
-                "Give it a JSON or pydantic type, or pass the object in deps."
+                "Give it a JSON or pydantic type, or have the tool take it from ds.context(), which has the deps."
             ) from None
         docstring = parse(_docstring(function))
         self.description = (docstring.description or "").strip()

@@ -90,7 +90,10 @@ async def _check(response: Any) -> None:
 
 
 def _words(command: str) -> list[str]:
-    return shlex.split(command.replace("\\", "\\\\") if sys.platform == "win32" else command)
+    try:
+        return shlex.split(command.replace("\\", "\\\\") if sys.platform == "win32" else command)
+    except ValueError as error:
+        raise ValueError(f"An MCP server's command cannot be split ({error}). Give it as a list of words.") from None
 
 
 def _texts(given: Mapping[str, str] | None, what: str) -> dict[str, str]:
