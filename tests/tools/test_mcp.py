@@ -143,6 +143,7 @@ async def test_a_server_lost_during_a_call_leaves_it_in_doubt(place, log):
 @pytest.mark.parametrize(
     ("reply", "in_doubt"),
     [
+        ((500, "Internal Server Error"), True),
         ((504, '{"message": "Timed out"}'), True),
         ((200, '{"jsonrpc": "2.0", "res'), True),
         ((429, ""), False),

@@ -83,8 +83,10 @@ async def _check(response: Any) -> None:
     """Other statuses are the SDK's to read: by them it finds an older server, or a session that has ended."""
     import httpx2
 
-    status = response.status_code
-    telling = response.request.method == "POST" and (status in (401, 403, 429) or status >= 502)
+    status, request = response.status_code, response.request
+    telling = request.method == "POST" and (
+        status in (401, 403, 429) or status >= 502 or (status >= 500 and b'"tools/call"' in request.content)
+    )
     if telling and b'"jsonrpc"' not in await response.aread():
         raise httpx2.RequestError("no MCP reply") from HTTPStatus(status)
 
