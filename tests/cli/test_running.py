@@ -208,6 +208,7 @@ def test_a_missing_extra_is_one_line(dalsegno, package, words, code, extra):
         (["resume", "nope"], "no store"),
         (["resum"], "the nearest is resume"),
         (["worker"], "--app"),
+        (["ls", "postgresql://app:hunter2@127.0.0.1/runs"], "arguments: postgresql://…. See"),
     ],
 )
 def test_a_mistake_is_one_line_and_leaves_no_store(dalsegno, words, said):

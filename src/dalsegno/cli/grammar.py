@@ -1,6 +1,7 @@
 """The commands and their options. Each names its handler, which is imported only when used."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -169,6 +170,7 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        message = re.sub(r"(?<=://)[^\s']+", "…", message)  # a store's URL in the wrong place may hold a password
         self.exit(2, f"dalsegno: {harmless(message)}. See `{self.prog} --help`.\n")
 
 
