@@ -90,7 +90,7 @@ def test_what_cannot_be_stored_is_named_and_earlier_progress_survives(tool, word
 async def test_odd_and_large_results_survive_a_resume(store):
     text = "\0 \\u0000 " + "x" * 10_000_000
     program = chain(
-        ds.ToolStep("a", lambda: text + "\ud800"),
+        ds.ToolStep("a", lambda: text + "\ud800", title="\ud800"),
         ds.HumanStep("ok", prompt="?", dependencies="a"),
         ds.ToolStep("b", lambda text: text == "<" + stored, arguments={"text": "<{{ a }}"}, dependencies="ok"),
     )

@@ -14,7 +14,6 @@ from dalsegno.chain.types import Outputs
 from dalsegno.chain.walk import Walk
 from dalsegno.journal.codec import Codec
 from dalsegno.journal.records import Data
-from dalsegno.journal.values import plain
 from dalsegno.kernel.memory import Merge
 from dalsegno.kernel.scope import Scope, digest
 from dalsegno.models.protocol import Model
@@ -93,10 +92,11 @@ class Chain(Program[Any, dict[str, Any]]):
     @cached_property
     def _plan(self) -> tuple[str, Data]:
         steps = [
-            {"name": step.name, "title": step.title or step.name, "kind": step.kind, "dependencies": step.dependencies}
+            {"name": step.name, "title": step.title or step.name, "kind": step.kind}
+            | {"dependencies": list(step.dependencies)}
             for step in self.steps
         ]
-        plan = plain({"steps": steps}, f"The plan of {self.name}")
+        plan = {"steps": steps}
         return digest(plan), plan
 
     @cached_property

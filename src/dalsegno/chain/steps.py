@@ -13,6 +13,7 @@ from dalsegno.chain.templates import FUNCTIONS, KEYWORDS, Expression, Structure,
 from dalsegno.chain.types import codec_for
 from dalsegno.errors import LimitExceeded
 from dalsegno.journal.codec import Codec
+from dalsegno.journal.values import clean
 from dalsegno.models.protocol import Model
 from dalsegno.runtime.flows import Flow
 from dalsegno.runtime.program import Program
@@ -54,6 +55,7 @@ class Step:
         object.__setattr__(self, "dependencies", tuple(dict.fromkeys(names)))
         if self.title is not None and not isinstance(self.title, str):
             raise self._wrong("title", "text")
+        object.__setattr__(self, "title", self.title and clean(self.title))
         if self.timeout is not None and not is_duration(self.timeout):
             raise self._wrong("timeout", "a number of seconds above 0")
         if self.retries is not None and not is_count(self.retries, 0):
