@@ -22,6 +22,14 @@ ONLY = {
     ds.Chain: [*PROGRAM, "load", "to_mermaid"],
     **dict.fromkeys([ds.LLMStep, ds.ToolStep, ds.HumanStep, ds.MCP, testing.StoreConformance], ()),
 }
+# Attributes that only an instance has.
+ON_INSTANCES = {
+    "dalsegno.Run": (lambda runtime: runtime.get("r"), ["id"]),
+    "dalsegno.Program": (lambda _: ds.Agent("a", model="local"), ["name", "description"]),
+    "dalsegno.ModelError": (lambda _: ds.ModelError("No."), ["passing", "retry_after"]),
+    "dalsegno.testing.Gate": (lambda _: testing.Gate(), ["reached"]),
+    "dalsegno.testing.ScriptedModel": (lambda _: testing.ScriptedModel([]), ["requests"]),
+}
 STORE = ["Connection", "Header", "Page", "Stored", "Claim", "Commit", "Command", "Query", "OwnershipLost", "StoreBusy"]
 
 
@@ -58,6 +66,9 @@ def surface():
         for name in names:
             value = getattr(module, name)
             lines.update((members if inspect.isclass(value) else parameters)(f"{module.__name__}.{name}", value))
+    with ds.Runtime() as runtime:
+        for name, (make, attributes) in ON_INSTANCES.items():
+            lines.update(f"{name}.{each}" for each in attributes if hasattr(make(runtime), each))
     for command, (_, _, *options) in _COMMANDS.items():
         lines.update(f"$ dalsegno {command} {flag}" for flags, _ in (*options, *_EVERYWHERE) for flag in flags)
     for path, methods in server.create_app(ds.Runtime(), authenticate=lambda: None).openapi()["paths"].items():
