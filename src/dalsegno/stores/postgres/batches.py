@@ -1,4 +1,4 @@
-"""A connection's writes. All that are waiting share the next statement, which also renews the lease.
+"""A connection's writes. Those that are waiting share the next statement, which also renews the lease.
 
 Batches are numbered and the server keeps its answers to the last one, so one that is resent is applied once.
 """
@@ -18,6 +18,7 @@ from dalsegno.stores.protocol import StoreBusy
 
 log = logging.getLogger("dalsegno")
 
+CROWD = 64
 MOST_CALLS = 500
 MOST_BYTES = 16 << 20  # a single call may be larger
 
@@ -96,9 +97,12 @@ class Batches:
                 self._stirred.set()
 
     def _take(self) -> list[Call]:
+        """Half of a crowd, so that the server writes one half while this process acts on the other's answers."""
+        waiting = len(self._waiting)
+        most = waiting if waiting < CROWD else min(waiting // 2, MOST_CALLS)
         batch: list[Call] = []
         size = 0
-        while self._waiting and len(batch) < MOST_CALLS and size < MOST_BYTES:
+        while len(batch) < most and size < MOST_BYTES:
             batch.append(call := self._waiting.popleft())
             size += sum(map(len, call.bodies.values()))
         return batch
