@@ -1,3 +1,5 @@
+import signal
+
 pytest_plugins = [
     "tests.support.browser",
     "tests.support.llama",
@@ -5,3 +7,8 @@ pytest_plugins = [
     "tests.support.stores",
     "tests.support.strict",
 ]
+
+
+def pytest_configure():
+    """A shell starts a background job with SIGINT ignored, and children inherit that. The tests of Ctrl-C need it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
