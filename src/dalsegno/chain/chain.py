@@ -14,6 +14,7 @@ from dalsegno.chain.types import Outputs
 from dalsegno.chain.walk import Walk
 from dalsegno.journal.codec import Codec
 from dalsegno.journal.records import Data
+from dalsegno.journal.shapes import is_name
 from dalsegno.kernel.memory import Merge
 from dalsegno.kernel.scope import Scope, digest
 from dalsegno.models.protocol import Model
@@ -45,7 +46,7 @@ class Chain(Program[Any, dict[str, Any]]):
         self.steps = tuple(steps)
         strays = [step for step in self.steps if not isinstance(step, LLMStep | ToolStep | HumanStep)]
         for option, value, valid, wanted in (
-            ("name", name, isinstance(name, str) and 0 < len(name) <= 256 and name.isprintable(), "a line of text"),
+            ("name", name, is_name(name), "a line of text"),
             ("description", description, isinstance(description, str), "text"),
             ("model", model, model is None or is_model(model), "a name such as 'openai:gpt-5-mini', or a model"),
             ("max_workers", max_workers, max_workers == "auto" or is_count(max_workers, 1), "'auto', or 1 or more"),

@@ -11,9 +11,9 @@ from contextlib import AsyncExitStack, asynccontextmanager, redirect_stderr, red
 from typing import Any, NamedTuple
 
 from dalsegno.cli.place import Place
-from dalsegno.cli.signals import on_signals
 from dalsegno.observe.ink import Span
 from dalsegno.observe.screen import Screen
+from dalsegno.runtime.signals import on_signals
 
 
 class Key(enum.Enum):

@@ -1,18 +1,17 @@
 """The commands that stay up and take the store's runs."""
 
 import asyncio
-import signal
 import sys
 from contextlib import redirect_stdout
 from typing import Any
 
 from dalsegno.cli.grammar import Options
 from dalsegno.cli.place import Place
-from dalsegno.cli.signals import SIGNALS, on_signals
 from dalsegno.journal.records import Event
 from dalsegno.observe.ink import brief, look
 from dalsegno.runtime import options as checked
 from dalsegno.runtime.runtime import Runtime
+from dalsegno.runtime.signals import die_at_next_signal, on_signals
 
 
 def worker(options: Options) -> None:
@@ -38,8 +37,7 @@ async def _work(place: Place, runtime: Runtime) -> None:
         async with runtime:
             place.err.line(f"Working on runs of {', '.join(runtime.programs)}. Ctrl-C or SIGTERM stops.")
             await stop.wait()
-            for number in SIGNALS:
-                signal.signal(number, signal.SIG_DFL)  # a second signal ends the process at once
+            die_at_next_signal()
             place.err.line("Stopping once the steps in flight have finished. Ctrl-C again stops now.")
 
 

@@ -82,10 +82,15 @@ def unpack(body: bytes) -> list[Record]:
     return records
 
 
+def unpack_each(bodies: Iterable[bytes]) -> list[Record]:
+    """Several JSON values in one parse."""
+    return unpack(pack(0, bodies).body)
+
+
 def whole(pages: Sequence[Page], seq: int) -> list[Record]:
     """A run's first `seq` records. One that is missing could be a finished step, which would then be repeated."""
     records: list[Record] = []
-    for (last, _), some in zip(pages, unpack(b"[%s]" % b",".join([body for _, body in pages])), strict=False):
+    for (last, _), some in zip(pages, unpack_each([body for _, body in pages]), strict=False):
         records += some if isinstance(some, list) else ()  # one parse of all the pages gives a list for each
         if len(records) != last:
             raise damaged(f"records before number {last} are missing")

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+MAX_NAME = 256
 _LAST_SECOND = 250_000_000_000  # datetime ends soon after
 
 
@@ -9,9 +10,9 @@ def is_time(value: Any) -> bool:
     return isinstance(value, int | float) and 0 <= value < _LAST_SECOND
 
 
-def _is_name(value: Any) -> bool:
-    """As start() would have checked it, so that every store can index it."""
-    return isinstance(value, str) and 0 < len(value) <= 256 and value.isprintable()
+def is_name(value: Any) -> bool:
+    """An id, a session or a program's name, which every store can index and every terminal can show."""
+    return isinstance(value, str) and 0 < len(value) <= MAX_NAME and value.isprintable()
 
 
 def _is_priority(value: Any) -> bool:
@@ -33,9 +34,9 @@ _STREAMED = {"streamed?": {"*": [int]}}
 
 SHAPES: dict[str, dict[str, Any]] = {
     "run_created": _EDIT
-    | {"format": int, "program": _is_name, "input": object, "session": (_is_name, None), "priority": _is_priority}
+    | {"format": int, "program": is_name, "input": object, "session": (is_name, None), "priority": _is_priority}
     | {"metadata": dict, "seed": str, "max_tokens?": int, "target?": str}
-    | {"earlier?": {"session": _is_name, "until": is_time}},
+    | {"earlier?": {"session": is_name, "until": is_time}},
     "run_status": {"status": str, "stopping?": _STOP, "waits_for?": ("answer", "message", None)}
     | {"wake_at?": (is_time, None), "error?": str, "traceback?": str, "blamed?": [str], "at?": str},
     "run_resumed": _STREAMED,

@@ -12,7 +12,7 @@ from dalsegno.errors import RunCancelled, RunFailed, RunNotFinished
 from dalsegno.journal.ledger import WAITS, Entry, Ledger
 from dalsegno.journal.messages import Message, Usage
 from dalsegno.journal.questions import Question
-from dalsegno.journal.records import Data, Header, Page, Record, damaged, moment, numbered, unpack, whole
+from dalsegno.journal.records import Data, Header, Page, Record, damaged, moment, numbered, unpack_each, whole
 from dalsegno.journal.snapshot import Snapshot
 from dalsegno.journal.status import DRIVEN, ENDED, Status
 from dalsegno.journal.values import copy
@@ -200,7 +200,7 @@ def state_of(
 def join_drafts(drafts: Sequence[bytes]) -> dict[str | None, Data]:
     """By step, one `text` record's data for all that has been stored of the model calls in flight."""
     pieces: dict[str | None, list[Data]] = {}
-    for _, _, step, data in unpack(b"[%s]" % b",".join(drafts)):
+    for _, _, step, data in unpack_each(drafts):
         pieces.setdefault(step, []).append(data)
     return {step: some[0] | {"text": "".join(piece["text"] for piece in some)} for step, some in pieces.items()}
 

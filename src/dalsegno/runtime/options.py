@@ -4,18 +4,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from dalsegno.journal.records import Data
+from dalsegno.journal.shapes import MAX_NAME, is_name
 from dalsegno.journal.status import Status
 from dalsegno.journal.values import plain
 
-_MAX_NAME = 256
-
 
 def name(value: object, what: str) -> str:
-    """An id, a session or a program's name, which every store can index and every terminal can show."""
     if not isinstance(value, str):
         raise TypeError(f"{what} must be text, not {type(value).__name__}.")
-    if not 0 < len(value) <= _MAX_NAME or not value.isprintable():
-        raise ValueError(f"{what} must be 1 to {_MAX_NAME} printable characters, not {value[:40]!r}.")
+    if not is_name(value):
+        raise ValueError(f"{what} must be 1 to {MAX_NAME} printable characters, not {value[:40]!r}.")
     return value
 
 

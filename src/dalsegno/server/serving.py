@@ -4,11 +4,10 @@ import asyncio
 import os
 import re
 import secrets
-import signal
 import socket
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, nullcontext
 from typing import Annotated, Any
 
 import uvicorn
@@ -16,9 +15,9 @@ from fastapi import Depends, FastAPI, HTTPException
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from dalsegno.runtime.runtime import Runtime
+from dalsegno.runtime.signals import die_at_next_signal, on_signals
 from dalsegno.server.app import create_app
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LAST_REQUESTS = 2  # seconds; a client that has stopped reading must not hold up the drain
 
 
@@ -80,20 +79,14 @@ class _Server(uvicorn.Server):
         super().__init__(config)
         self._feeds, self._link = app.state.feeds, link
 
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
+    def capture_signals(self) -> Any:
         """In place of uvicorn's, which raises the signal again and would kill the process before its runs drain."""
-        loop = asyncio.get_running_loop()
+        return nullcontext()
 
-        def stop() -> None:
-            self.should_exit = True
-            for number in _SIGNALS:
-                signal.signal(number, signal.SIG_DFL)  # a second signal ends the process at once
-            print("Stopping once the steps in flight have finished. Ctrl-C again stops now.", file=sys.stderr)
-
-        for number in _SIGNALS:
-            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))  # loops on Windows take no handlers
-        yield
+    def stop(self) -> None:
+        self.should_exit = True
+        die_at_next_signal()
+        print("Stopping once the steps in flight have finished. Ctrl-C again stops now.", file=sys.stderr)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -105,10 +98,7 @@ class _Server(uvicorn.Server):
 
 
 async def _work(runtime: Runtime, server: _Server, listener: socket.socket) -> None:
-    handlers = {number: signal.getsignal(number) for number in _SIGNALS}
-    try:
+    with ExitStack() as until_drained:
         async with runtime:
+            until_drained.enter_context(on_signals(server.stop))
             await server.serve([listener])
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from pydantic_core import to_json
 
 from dalsegno.errors import InvalidState
-from dalsegno.journal.records import Header, Page, Record, pack, unpack, whole
+from dalsegno.journal.records import Header, Page, Record, pack, unpack_each, whole
 from dalsegno.journal.status import Status
 from dalsegno.stores.protocol import Claim, Commit, Connection, Query, Store, Stored
 
@@ -122,7 +122,7 @@ async def _release(store: Connection, claim: Claim) -> None:
 
 
 def _texts(drafts: Sequence[bytes]) -> list[tuple[str, int, bytes]]:
-    records = unpack(pack(0, drafts).body)
+    records = unpack_each(drafts)
     return [(step or "", data["offset"], body) for (_, _, step, data), body in zip(records, drafts, strict=True)]
 
 
